@@ -1,0 +1,1 @@
+"""Learn how drivers choose routes."""

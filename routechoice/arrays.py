@@ -1,0 +1,25 @@
+"""Array types, and ragged lists stored flat: item i is `values[start[i]:start[i + 1]]`."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+
+def starts(sizes: ArrayLike) -> Ints:
+    """Where each item of a ragged list begins, and last, where the list ends."""
+    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+
+
+def owners(start: Ints) -> Ints:
+    """For each value of a ragged list, the item it belongs to."""
+    return np.repeat(np.arange(len(start) - 1), np.diff(start))
+
+
+def take(start: Ints, items: Ints) -> tuple[Ints, Ints]:
+    """The ragged list of `items` alone: its starts, and the old positions of its values."""
+    sizes = start[items + 1] - start[items]
+    new = starts(sizes)
+    return new, np.arange(new[-1]) + np.repeat(start[items] - new[:-1], sizes)

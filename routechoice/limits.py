@@ -1,0 +1,17 @@
+"""Sizes past which input is refused at once, all well above real use."""
+
+from routechoice.errors import InputError
+
+LINKS = 5_000_000
+TURNS_AT_NODE = 250_000
+TRIP_LINKS = 100_000
+HORIZON = 100_000
+FORMULA_CHARACTERS = 10_000
+FORMULA_COLUMNS = 500
+UNPACKED_BYTES = 8 * 2**30
+
+
+def require_within(size: int, limit: int, what: str, remedy: str) -> None:
+    """Refuse `size` of `what` (such as "links in roads.csv") when it is over `limit`."""
+    if size > limit:
+        raise InputError(f"{size:,} {what} is over the limit of {limit:,}. {remedy}")

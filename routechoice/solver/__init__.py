@@ -1,0 +1,1 @@
+"""Values, likelihoods and policies, on arrays alone."""
