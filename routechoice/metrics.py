@@ -1,0 +1,130 @@
+"""How well a model predicts trips: likelihood, and how far likeliest paths match those taken.
+
+Paths and trips are ragged lists of link positions on roads, and of states in an MDP. Path i is
+the prediction for trip i.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from routechoice.arrays import Floats, Ints, owners
+from routechoice.compiled import kernel
+from routechoice.errors import InputError
+
+
+class Sequences(NamedTuple):
+    start: Ints  # (sequences + 1,)
+    item: Ints  # (items,) not negative
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Totals and means over the trips in `per_trip`, weighted if it has a `weight` column."""
+
+    trips: int
+    log_likelihood: float
+    avg_matching: float
+    matching_90: float
+    best_path_probability: float
+    avg_overlap: float
+    avg_edit_distance: float
+    per_trip: pd.DataFrame = field(repr=False, compare=False)
+
+    @classmethod
+    def from_table(cls, per_trip: pd.DataFrame) -> Self:
+        """Sum up a table from `trip_table`, or several of them joined end to end."""
+        weight = per_trip["weight"] if "weight" in per_trip else np.ones(len(per_trip))
+        if not weight.sum() > 0:
+            raise InputError("There are no trips to score. Give at least one, of positive weight.")
+
+        def mean(column: pd.Series) -> float:
+            return float(np.average(column, weights=weight))
+
+        return cls(
+            trips=len(per_trip),
+            log_likelihood=float(np.dot(per_trip["log_likelihood"], weight)),
+            avg_matching=mean(per_trip["matching"]),
+            matching_90=mean(per_trip["matching"] >= 0.9),
+            best_path_probability=mean(per_trip["best_path_probability"]),
+            avg_overlap=mean(per_trip["overlap"]),
+            avg_edit_distance=mean(per_trip["edit_distance"]),
+            per_trip=per_trip,
+        )
+
+    def to_dict(self) -> dict[str, float]:
+        """Everything but the table, ready for JSON."""
+        return {name: value for name, value in vars(self).items() if name != "per_trip"}
+
+
+def trip_table(
+    ids: ArrayLike,
+    log_likelihood: Floats,
+    best_path_probability: Floats,
+    paths: Sequences,
+    trips: Sequences,
+    *,
+    lengths: Floats | None = None,
+    weights: Floats | None = None,
+) -> pd.DataFrame:
+    """A row of scores for each trip."""
+    columns = {
+        "trip_id": ids,
+        "log_likelihood": log_likelihood,
+        "matching": matching(paths, trips),
+        "best_path_probability": best_path_probability,
+        "overlap": overlap(paths, trips, lengths),
+        "edit_distance": edit_distance(paths, trips),
+    }
+    return pd.DataFrame(columns if weights is None else {**columns, "weight": weights})
+
+
+def matching(paths: Sequences, trips: Sequences) -> Floats:
+    """The paper's measure: the path's distinct links that are in the trip, over the trip's links."""
+    path_keys, trip_keys, span = _keys(paths, trips)
+    shared = np.intersect1d(path_keys, trip_keys) // span
+    return np.bincount(shared, minlength=len(trips.start) - 1) / np.diff(trips.start)
+
+
+def overlap(paths: Sequences, trips: Sequences, lengths: Floats | None = None) -> Floats:
+    """The share of each trip's length that lies on its path.
+
+    Links count equally without `lengths`, and in a trip whose links all have no length.
+    """
+    path_keys, trip_keys, _ = _keys(paths, trips)
+    trip = owners(trips.start)
+    length = np.ones(len(trip)) if lengths is None else lengths[trips.item]
+    length = np.where(np.bincount(trip, length)[trip] > 0, length, 1.0)
+    return np.bincount(trip, length * np.isin(trip_keys, path_keys)) / np.bincount(trip, length)
+
+
+def edit_distance(paths: Sequences, trips: Sequences) -> Ints:
+    """The fewest links to insert, delete or replace to turn each path into its trip."""
+    return _levenshtein(*paths, *trips)
+
+
+def _keys(paths: Sequences, trips: Sequences) -> tuple[Ints, Ints, int]:
+    """A number for each (sequence, item), so that one set operation serves all trips."""
+    span = int(max(paths.item.max(initial=0), trips.item.max(initial=0))) + 1
+    return owners(paths.start) * span + paths.item, owners(trips.start) * span + trips.item, span
+
+
+@kernel
+def _levenshtein(path_start: Ints, path_item: Ints, trip_start: Ints, trip_item: Ints) -> Ints:
+    """d[i, j] = min(d[i-1, j] + 1, d[i, j-1] + 1, d[i-1, j-1] + differ), a row at a time."""
+    distance = np.empty(len(trip_start) - 1, np.int64)
+    for k in range(len(distance)):
+        trip = trip_item[trip_start[k] : trip_start[k + 1]]
+        row = np.arange(len(trip) + 1)
+        for item in path_item[path_start[k] : path_start[k + 1]]:
+            diagonal = row[0]
+            row[0] += 1
+            for j in range(len(trip)):
+                replaced = diagonal + (item != trip[j])
+                diagonal = row[j + 1]
+                row[j + 1] = min(replaced, diagonal + 1, row[j] + 1)
+        distance[k] = row[-1]
+    return distance
