@@ -11,6 +11,11 @@ TOP_PATHS = 1_000
 FORMULA_CHARACTERS = 10_000
 FORMULA_COLUMNS = 500
 UNPACKED_BYTES = 8 * 2**30
+TURNS = 50_000_000
+RESTRICTION_LINKS = 200
+COLUMNS = 2_000
+TABLE_BYTES = 2 * 2**30
+TABLE_CELLS = 500_000_000
 
 
 def require_within(size: int, limit: int, what: str, remedy: str) -> None:

@@ -1,0 +1,1 @@
+"""Tables and GIS layers on disk. Nothing here knows what a road is."""

@@ -1,0 +1,168 @@
+"""Outputs that appear whole or not at all: each is written aside, then renamed into place."""
+
+import glob
+import os
+import shutil
+import socket
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from routechoice.errors import InputError, OutputError, RouteChoiceError
+
+PathLike = str | os.PathLike[str]
+
+SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx")
+
+# What a folder given as input is read through. Other files in it are free to be written.
+_READ_FROM_FOLDERS = frozenset(
+    {"links", "link", "edges", "edge", "nodes", "node", "turns", "restrictions", "network"}
+    | {"movement", "geometry", "config"}
+)
+_READ_SUFFIXES = frozenset({"csv", "tsv", "txt", "parquet", "json"})
+
+
+def check_writable(
+    path: PathLike, *, inputs: Iterable[PathLike | None] = (), folder: bool | None = None
+) -> None:
+    """Refuse now, before long work, a `path` that is one of `inputs` or cannot be written.
+
+    `folder` says which kind of output it is, where the caller wants that checked too.
+    """
+    target = Path(os.path.realpath(path))
+    for source in inputs:
+        if source is not None and _overwrites(target, Path(os.path.realpath(source))):
+            raise InputError(
+                f"Writing {path} would change the input {source}. Choose another name."
+            )
+    with _explained(path):
+        if folder is None:
+            folder = target.is_dir() and not target.suffix
+        _check_kind(target, folder)
+        nearest = next(place for place in (target, *target.parents) if place.exists())
+        with tempfile.TemporaryFile(dir=target.parent if target.is_file() else nearest):
+            pass
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """A temporary path of the same name, which becomes `path` if the block succeeds."""
+    target = Path(os.path.realpath(path))
+    with _explained(path):
+        _check_kind(target, folder=False)
+        with _workspace(target.parent, target.name) as workspace:
+            draft = workspace / Path(path).name
+            yield draft
+            _flush(draft)
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+
+
+@contextmanager
+def replacing_folder(path: PathLike, *, owns: Iterable[str] = ()) -> Iterator[Path]:
+    """An empty folder, whose files move into `path` together if the block succeeds.
+
+    Files already in `path` stay, except those named in `owns`: parts of an earlier output,
+    which would be mistaken for parts of this one.
+    """
+    target = Path(os.path.realpath(path))
+    with _explained(path):
+        _check_kind(target, folder=True)
+        with _workspace(target if target.exists() else target.parent, target.name) as workspace:
+            draft = workspace / "new"
+            draft.mkdir()
+            yield draft
+            names = [file.relative_to(draft) for file in sorted(draft.rglob("*")) if file.is_file()]
+            for name in names:
+                _flush(draft / name)
+            if target.exists():
+                _swap(draft, target, workspace / "old", [*names, *map(Path, owns)])
+            else:
+                draft.rename(target)
+
+
+def _swap(draft: Path, target: Path, attic: Path, names: list[Path]) -> None:
+    """Move out all old files, then move in all new ones, so that the two are never mixed."""
+    for name in names:
+        _check_kind(target / name, folder=False)
+    moves = [(target / name, attic / name) for name in names]
+    moves += [(draft / name, target / name) for name in names]
+    begun = []
+    try:
+        for old, new in moves:
+            if old.exists():
+                new.parent.mkdir(parents=True, exist_ok=True)
+                begun.append((old, new))
+                old.replace(new)
+    except BaseException:
+        for old, new in reversed(begun):
+            with suppress(FileNotFoundError):
+                new.replace(old)
+        raise
+
+
+@contextmanager
+def _workspace(folder: Path, name: str) -> Iterator[Path]:
+    """A hidden folder on the output's own file system, since only there is a rename atomic."""
+    folder.mkdir(parents=True, exist_ok=True)
+    prefix = f".{name[:40]}.partial-{socket.gethostname()[:40]}-"
+    for leftover in folder.glob(glob.escape(prefix) + "*"):
+        if _has_ended(leftover.name.removeprefix(prefix).partition("-")[0]):
+            shutil.rmtree(leftover, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=f"{prefix}{os.getpid()}-", dir=folder) as workspace:
+        yield Path(workspace)
+
+
+def _has_ended(process: str) -> bool:
+    """Whether the process that made a workspace was killed before it could remove it."""
+    if os.name != "posix" or not process.isdecimal():
+        return False
+    try:
+        os.kill(int(process), 0)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False
+
+
+def _flush(file: Path) -> None:
+    # Some file systems report a full disk only here.
+    with file.open("r+b") as stream:
+        os.fsync(stream.fileno())
+
+
+def _check_kind(target: Path, folder: bool) -> None:
+    if target.exists() and not (target.is_dir() if folder else target.is_file()):
+        kind = "folder" if folder else "file"
+        raise OutputError(f"{target} exists and is not a {kind}. Give the name of a {kind}.")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise OutputError(f"{target} is read-only. Choose another name, or allow writing to it.")
+
+
+def _overwrites(target: Path, source: Path) -> bool:
+    written = [target]
+    if target.suffix.lower() == ".shp":
+        written += [target.with_suffix(suffix) for suffix in (*SHAPEFILE_PARTS, ".csv")]
+    with suppress(OSError):  # a source that is not a file, such as a place name
+        if source.exists() and any(file.exists() and file.samefile(source) for file in written):
+            return True
+    return any(_is_read_from(source, file) for file in written) or _is_read_from(target, source)
+
+
+def _is_read_from(folder: Path, file: Path) -> bool:
+    stem, _, suffix = file.name.lower().removesuffix(".gz").partition(".")
+    return file.parent == folder and stem in _READ_FROM_FOLDERS and suffix in _READ_SUFFIXES
+
+
+@contextmanager
+def _explained(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except RouteChoiceError:
+        raise
+    except OSError as error:
+        raise OutputError(
+            f"{path} cannot be written: {error.strerror or error}. "
+            "Choose a folder that you may write to and that has room."
+        ) from error

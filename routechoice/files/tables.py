@@ -1,0 +1,278 @@
+"""The one table reader and writer. A `Table` remembers where each of its rows came from."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from routechoice import limits
+from routechoice.arrays import Bools, Floats, Ints
+from routechoice.errors import InputError
+from routechoice.files import cells, delimited, times
+from routechoice.files.cells import quoted
+from routechoice.files.delimited import plain
+from routechoice.files.output import PathLike, replacing
+
+Texts = NDArray[np.object_]
+
+PARQUET_SUFFIXES = (".parquet", ".pq")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Named columns whose values are checked as they are taken out."""
+
+    frame: pd.DataFrame
+    name: str
+    rows: Ints
+    """The row of each record in its file, as a spreadsheet would number it."""
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, name: str) -> Table:
+        """A DataFrame under the same checks as a file. Rows count from 1."""
+        frame = pd.DataFrame(frame).reset_index(drop=True)
+        frame.columns = pd.Index([str(column).strip() for column in frame.columns])
+        if frame.columns.has_duplicates:
+            twice = quoted(frame.columns[frame.columns.duplicated()][0])
+            raise InputError(f"{name} has two columns named {twice}. Rename or remove one.")
+        return cls(frame, name, np.arange(1, len(frame) + 1))
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def where(self, i: int | np.integer) -> str:
+        """The place of record `i`, to begin a message."""
+        return f"{self.name}, row {self.rows[i]}"
+
+    def find(self, *aliases: str) -> str | None:
+        """The column with the first of these names, whatever its letter case and spacing."""
+        for alias in aliases:
+            if alias in self.frame.columns:
+                return alias
+            found = [column for column in self.frame.columns if plain(column) == plain(alias)]
+            if len(found) > 1:
+                raise InputError(
+                    f"{self.name}: both {quoted(found[0])} and {quoted(found[1])} could be the "
+                    f"column {quoted(alias)}. Rename or remove one."
+                )
+            if found:
+                return found[0]
+        return None
+
+    def require(self, *aliases: str, option: str | None = None) -> str:
+        """As `find`, for a column that must be there. `option` is the flag that maps columns."""
+        column = self.find(*aliases)
+        if column is None:
+            mapping = f", or name yours with {option} {aliases[0]}=NAME" if option else ""
+            raise InputError(
+                f"{self.name} has no column {quoted(aliases[0])}. Its columns are "
+                f"{self.listing()}. Add or rename one{mapping}."
+            )
+        return column
+
+    def listing(self) -> str:
+        """The columns' names, for a message."""
+        names = [quoted(column) for column in self.frame.columns]
+        return ", ".join(names[:25] + ["..."] * (len(names) > 25)) or "none"
+
+    def renamed(self, columns: Mapping[str, str]) -> Table:
+        """With each `ours: theirs` applied. A column that had our name gets `_original` added."""
+        names = {self.require(theirs): ours for ours, theirs in columns.items()}
+        frame = self.frame.drop(columns=list(names))
+        taken = {plain(ours) for ours in columns}
+        frame = frame.rename(columns=lambda c: f"{c}_original" if plain(c) in taken else c)
+        mapped = {ours: self.frame[self.require(theirs)] for ours, theirs in columns.items()}
+        frame = pd.concat([pd.DataFrame(mapped, index=frame.index), frame], axis=1)
+        return replace(Table.from_frame(frame, self.name), rows=self.rows)
+
+    def select(self, records: Ints | Bools) -> Table:
+        """These records alone, still with their rows in the file."""
+        return Table(self.frame.iloc[records].reset_index(drop=True), self.name, self.rows[records])
+
+    def text(self, column: str) -> Texts:
+        """Cells as stripped text, "" where empty."""
+        return cells.as_text(self.frame[column]).to_numpy(zero_copy_only=False)
+
+    def ids(self, column: str, allow_empty: bool = False) -> Texts:
+        """Cells as text, exactly: 007 is not 7."""
+        series = self.frame[column]
+        if series.dtype.kind == "f":
+            exact = 2.0 ** (np.finfo(getattr(series.dtype, "numpy_dtype", series.dtype)).nmant + 1)
+            self.refuse(
+                np.abs(series.to_numpy(float, na_value=0)) >= exact,
+                column,
+                "has lost digits as a floating-point number. Store ids as text or integers.",
+            )
+        ids = self.text(column)
+        if not allow_empty:
+            self.refuse(ids == "", column, "")
+        return ids
+
+    def numbers(self, column: str, allow_empty: bool = False) -> Floats:
+        """Finite numbers, with NaN for empty cells if those are allowed."""
+        numbers, empty = self._numbers(column)
+        bad = np.isnan(numbers) & ~(empty & allow_empty)
+        self.refuse(bad, column, "is not a finite number. Correct it, with no unit in the cell.")
+        return numbers
+
+    def times(self, column: str) -> Floats:
+        """Seconds, from numbers, ISO 8601 or any other spelling that has one meaning."""
+        numbers, empty = self._numbers(column)
+        self.refuse(empty, column, "")
+        if 2 * np.isnan(numbers).sum() > len(numbers):
+            return times.as_seconds(pd.Series(self.text(column), dtype=object), self.where)
+        text = cells.as_text(self.frame[column].head(100))
+        if len(text) and cells.matches(text, r"^20\d\d[01]\d[0-3]\d[0-2]\d([0-5]\d){2}$").all():
+            compact = pd.Series([f"{t[:8]}T{t[8:]}" for t in self.text(column)], dtype=object)
+            return times.as_seconds(compact, self.where)
+        return times.epoch_seconds(self.numbers(column))
+
+    def attribute(self, column: str) -> pd.Series:
+        """A column as numbers if every filled cell is one and no digit is lost, else as text."""
+        series = self.frame[column]
+        if isinstance(series.dtype, np.dtype) and series.dtype.kind in "bif":
+            return series.astype(float if series.dtype.kind == "f" else np.int64)
+        text = cells.as_text(series)
+        # Codes such as 007, and ids too long for a float, would not survive as numbers.
+        if cells.matches(text, r"^[+-]?(0\d+|\d{16,})$").any():
+            return text.to_pandas()
+        try:
+            numbers, empty = self._numbers(column)
+        except InputError:  # ambiguous: said when, and if, the column is used as a number
+            return text.to_pandas()
+        if (np.isnan(numbers) & ~empty).any() or (len(empty) and empty.all()):
+            return text.to_pandas()
+        whole = (numbers == np.round(numbers)).all() and not cells.matches(
+            text, r"[.,]|\d[eE]"
+        ).any()
+        return pd.Series(numbers.astype(np.int64) if whole else numbers)
+
+    def refuse(self, bad: Bools, column: str, problem: str) -> None:
+        """Raise for the first `bad` record. `problem` follows its value, and gives the remedy."""
+        if not bad.any():
+            return
+        i = int(bad.argmax())
+        value = cells.as_text(self.frame[column].iloc[i : i + 1])[0].as_py()
+        fault = (
+            f"{quoted(value)} {problem}" if value else "is empty. Fill it in, or remove the row."
+        )
+        count = f" {bad.sum():,} of {len(bad):,} rows are at fault." if bad.sum() > 1 else ""
+        raise InputError(f"{self.where(i)}: {column} {fault}{count}")
+
+    def _numbers(self, column: str) -> tuple[Floats, Bools]:
+        series = self.frame[column]
+        if series.dtype.kind in "biuf":
+            numbers = series.to_numpy(float, na_value=np.nan)
+            return np.where(np.isfinite(numbers), numbers, np.nan), np.isnan(numbers)
+        text = cells.as_text(series)
+        try:
+            return cells.as_numbers(text, lambda: self._decimal_mark), cells.is_empty(text)
+        except cells.AmbiguousNumberError as error:
+            i = error.args[0]
+            raise InputError(
+                f"{self.where(i)}: in {column} {quoted(text[i])} the comma may mark decimals or "
+                "thousands. Save the numbers with a decimal point and no thousands separator."
+            ) from None
+
+    @cached_property
+    def _decimal_mark(self) -> str | None:
+        head = self.frame.head(1000)
+        text = [cells.as_text(head[column]) for column in head if head[column].dtype.kind == "O"]
+        return cells.decimal_mark(pa.concat_arrays(text))
+
+
+def read_table(path: PathLike, *, encoding: str = "utf-8", expect: Collection[str] = ()) -> Table:
+    """A CSV-like or Parquet file. Names in `expect` help to find a header under a title."""
+    path, name = Path(path), str(path)
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        return Table.from_frame(_read_parquet(path), name)
+    grid, delimiter = delimited.split_cells(delimited.read_text(path, encoding), name, expect)
+    rows = grid.index.to_numpy()[1:]
+    names, columns = [], []
+    filled = np.zeros(len(rows), bool)
+    is_header = np.ones(len(rows), bool)
+    for position in grid:
+        text = cells.as_text(grid[position])
+        title, text = text[0].as_py(), text[1:]
+        used = ~cells.is_empty(text)
+        if not title and names and used.any():
+            raise delimited.too_many_cells(name, rows[used.argmax()], delimiter)
+        if title:  # a nameless first column is the row index that pandas and R write
+            names.append(title if columns else title.lstrip("# ") or title)
+            columns.append(text.to_pandas())
+            filled |= used
+            is_header &= pc.equal(text, title).to_numpy(zero_copy_only=False)
+    if not names:
+        raise InputError(f"{name} has no header. Add a first row that names the columns.")
+    table = Table.from_frame(pd.concat(columns, axis=1, keys=names), name)
+    # Files that were joined end to end repeat their header.
+    return replace(table, rows=rows).select(filled & ~is_header)
+
+
+def as_table(source: PathLike | pd.DataFrame | Table, name: str, **reading: Any) -> Table:
+    """A file through `read_table`, or a DataFrame under this `name`."""
+    if isinstance(source, Table):
+        return source
+    if isinstance(source, pd.DataFrame):
+        return Table.from_frame(source, name)
+    return read_table(source, **reading)
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    import pyarrow.parquet as pq
+
+    try:
+        with path.open("rb") as stream:
+            file = pq.ParquetFile(stream)
+            about = file.metadata
+            unpacked = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
+            for size, limit, what in (
+                (unpacked, limits.UNPACKED_BYTES, "bytes"),
+                (about.num_rows * about.num_columns, limits.TABLE_CELLS, "cells"),
+            ):
+                limits.require_within(size, limit, f"{what} in {path}", "Split the file.")
+            table = file.read()
+        table.validate(full=True)
+        frame = table.to_pandas(integer_object_nulls=True, ignore_metadata=True)
+    except InputError:
+        raise
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise InputError(f"{path} cannot be read as Parquet: {error}. Write it again.") from None
+    return frame.drop(columns="__index_level_0__", errors="ignore")
+
+
+def write_table(
+    frame: pd.DataFrame, path: PathLike, *, spreadsheet: bool = False, exact: Collection[str] = ()
+) -> None:
+    """Write CSV, or Parquet or TSV if the name says so, whole or not at all.
+
+    A table meant for a `spreadsheet` gets an apostrophe before text that would run there as a
+    formula, except in the `exact` columns.
+    """
+    suffix = Path(path).suffix.lower()
+    with replacing(path) as draft:
+        if suffix in PARQUET_SUFFIXES:
+            frame.to_parquet(draft, index=False)
+            return
+        if spreadsheet:
+            frame = frame.copy()
+            for column in frame:
+                if frame[column].dtype.kind == "O" and column not in exact:
+                    frame[column] = frame[column].astype(object).map(_inert)
+            frame = frame.rename(columns=_inert)
+        frame.to_csv(draft, sep="\t" if suffix == ".tsv" else ",", index=False, lineterminator="\n")
+
+
+def _inert(cell: Any) -> Any:
+    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
+        return cell if cell[1:].replace(".", "", 1).isdecimal() and cell[0] == "-" else f"'{cell}"
+    return cell

@@ -1,0 +1,30 @@
+"""The columns of a network's tables, and the other names that they commonly go by."""
+
+from routechoice.files.tables import Table
+
+LINK_ID = ("link_id", "edge_id", "arc_id", "id", "link")
+FROM_NODE = (
+    "from_node", "from_node_id", "u", "source", "start_node", "from", "a_node", "init_node", "fnode"
+)  # fmt: skip
+TO_NODE = (
+    "to_node", "to_node_id", "v", "target", "end_node", "to", "b_node", "term_node", "tnode"
+)  # fmt: skip
+GEOMETRY = ("geometry", "wkt", "geom", "the_geom", "shape")
+NODE_ID = ("node_id", "id", "osmid", "node")
+X = ("x", "lon", "longitude", "lng", "long", "x_coord", "easting")
+Y = ("y", "lat", "latitude", "y_coord", "northing")
+FROM_LINK = ("from_link", "from_link_id", "ib_link_id", "from_edge", "from")
+TO_LINK = ("to_link", "to_link_id", "ob_link_id", "to_edge", "to")
+SPEED = ("speed", "speed_kph", "speed_kmh", "speed_mph", "free_speed", "speed_limit", "maxspeed")
+
+_FEATURES = ("travel_time", "length", "link_constant", "left_turn", "right_turn", "u_turn")
+
+
+def attributes(table: Table, *, without: list[str | None]) -> dict[str, object]:
+    """The other columns, typed. Those that stand for a standard feature take its spelling."""
+    spelling = {table.find(name): name for name in _FEATURES}
+    return {
+        spelling.get(column, column): table.attribute(column)
+        for column in table.frame.columns
+        if column not in without
+    }

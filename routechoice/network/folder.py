@@ -1,0 +1,86 @@
+"""The files of a network folder: what they are called, and what is in those that we define."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from routechoice.errors import InputError
+from routechoice.files.delimited import read_text
+from routechoice.files.output import PathLike, replacing_folder
+from routechoice.files.tables import write_table
+
+FORMAT_VERSION = 1
+ABOUT = "network.json"
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".csv.gz")
+
+_STEMS = {
+    "links": ("links", "edges", "edge", "link"),
+    "nodes": ("nodes", "node"),
+    "turns": ("turns",),
+    "restrictions": ("restrictions",),
+}
+
+
+@dataclass(frozen=True)
+class About:
+    """The content of network.json, besides its format version."""
+
+    crs: str | int | None = None
+    attribution: str | None = None
+    report: dict[str, Any] = field(default_factory=dict)
+
+
+def find_table(folder: Path, kind: str) -> Path | None:
+    """The file that holds this kind of table, such as `links.csv` or `Edges.txt` for "links"."""
+    files = {file.name.lower(): file for file in sorted(folder.iterdir())}
+    names = (stem + suffix for stem in _STEMS[kind] for suffix in TABLE_SUFFIXES)
+    return next((files[name] for name in names if name in files), None)
+
+
+def read_about(folder: Path) -> About:
+    path = folder / ABOUT
+    if not path.exists():
+        return About()
+    remedy = "Correct it, or remove the file and give the CRS with --crs."
+    try:
+        content = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not JSON: {error}. {remedy}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} does not hold a JSON object. {remedy}")
+    version = content.get("format_version", FORMAT_VERSION)
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, which is newer than the {FORMAT_VERSION} that "
+            "this routechoice reads. Upgrade routechoice, or import the network again."
+        )
+    kinds = {"format_version": int, "crs": str | int, "attribution": str, "report": dict}
+    for key, kind in kinds.items():
+        if content.get(key) is not None and not isinstance(content[key], kind):  # type: ignore[arg-type]
+            raise InputError(f'{path}: "{key}" has the wrong type of value. {remedy}')
+    return About(content.get("crs"), content.get("attribution"), content.get("report") or {})
+
+
+def write_folder(
+    path: PathLike,
+    *,
+    links: pd.DataFrame,
+    turns: pd.DataFrame,
+    nodes: pd.DataFrame | None,
+    forbidden: list[list[str]],
+    about: About,
+) -> None:
+    with replacing_folder(path, owns=["nodes.csv", "restrictions.csv"]) as draft:
+        write_table(links, draft / "links.csv")
+        write_table(turns, draft / "turns.csv")
+        if nodes is not None:
+            write_table(nodes, draft / "nodes.csv")
+        if forbidden:
+            paths = [json.dumps(ids, ensure_ascii=False) for ids in forbidden]
+            write_table(pd.DataFrame({"path": paths}), draft / "restrictions.csv")
+        content = {"format_version": FORMAT_VERSION, **asdict(about)}
+        text = json.dumps(content, indent=2, ensure_ascii=False)
+        (draft / ABOUT).write_text(text + "\n", encoding="utf-8")

@@ -1,0 +1,115 @@
+"""The network as the rest of the package sees it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from routechoice.arrays import Floats, Ints
+from routechoice.files.output import PathLike
+from routechoice.files.tables import Table
+from routechoice.network import folder
+from routechoice.network.states import States, build_states
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Network:
+    """Directed links and the legal turns between them. Made by `read_network`."""
+
+    link_table: Table
+    turn_table: Table
+    nodes: pd.DataFrame | None
+    """`node_id`, `x`, `y` and any attributes, if the nodes were given."""
+    geometry: NDArray[np.object_] | None
+    """[links] shapely lines in driving direction."""
+    crs: str | None
+    attribution: str | None
+    report: Mapping[str, Any]
+    """What the import did, as plain JSON values."""
+    link_ids: pd.Index
+    node_ids: pd.Index
+    from_node: Ints
+    """[links] positions in `node_ids`, as is `to_node`."""
+    to_node: Ints
+    turn_from: Ints
+    """[turns] positions in `link_ids`, as is `turn_to`. Turns are sorted by the two."""
+    turn_to: Ints
+    forbidden: tuple[tuple[int, ...], ...]
+    """Sequences of three or more link positions that no trip may drive."""
+
+    def __repr__(self) -> str:
+        return f"<Network of {len(self.links):,} links and {len(self.turns):,} turns>"
+
+    @property
+    def name(self) -> str:
+        """Where the links came from."""
+        return self.link_table.name
+
+    @property
+    def links(self) -> pd.DataFrame:
+        """`link_id`, `from_node` and `to_node` as text, then the attributes."""
+        return self.link_table.frame
+
+    @property
+    def turns(self) -> pd.DataFrame:
+        """`from_link` and `to_link` as text, then the attributes."""
+        return self.turn_table.frame
+
+    @cached_property
+    def states(self) -> States:
+        """The graph to solve on, with copies of the links inside longer restrictions."""
+        return build_states(len(self.links), self.turn_from, self.turn_to, self.forbidden)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the ids and legal movements, whatever the rows' order and the attributes."""
+        order = self.links["link_id"].argsort().to_numpy()
+        rank = np.argsort(order)
+        ids = [
+            self.links[c].to_numpy()[order].tolist() for c in ("link_id", "from_node", "to_node")
+        ]
+        forbidden = sorted(rank[list(path)].tolist() for path in self.forbidden)
+        turns = np.sort(rank[self.turn_from] * len(rank) + rank[self.turn_to]).astype("<i8")
+        return hashlib.sha256(json.dumps([ids, forbidden]).encode() + turns.tobytes()).hexdigest()
+
+    def link_numbers(self, name: str) -> Floats:
+        """[links] an attribute that must be a number on every link."""
+        if name == "link_constant" and self.link_table.find(name) is None:
+            return np.ones(len(self.links))
+        return self.link_table.numbers(self.link_table.require(name))
+
+    def turn_numbers(self, name: str) -> Floats:
+        """[turns] an attribute that must be a number on every turn."""
+        return self.turn_table.numbers(self.turn_table.require(name))
+
+    def path_lines(self, start: Ints, link: Ints) -> NDArray[np.object_] | None:
+        """A line for each path of a ragged list (None if it is empty); None without coordinates."""
+        if self.geometry is None:
+            return None
+        from routechoice.network.lines import join_lines
+
+        return join_lines(self.geometry, start, link)
+
+    def save(self, path: PathLike) -> None:
+        """Write a network folder that reads back whole. Other files in the folder stay."""
+        links = self.links
+        if self.geometry is not None:
+            import shapely
+
+            links = links.assign(geometry=shapely.to_wkt(self.geometry, rounding_precision=-1))
+        folder.write_folder(
+            path,
+            links=links,
+            turns=self.turns,
+            nodes=self.nodes,
+            forbidden=[self.link_ids[list(path)].tolist() for path in self.forbidden],
+            about=folder.About(self.crs, self.attribution, dict(self.report)),
+        )

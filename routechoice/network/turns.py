@@ -1,0 +1,107 @@
+"""Which link may follow which, and what kind of turn that is."""
+
+import warnings
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from routechoice import limits
+from routechoice.arrays import Bools, Floats, Ints, owners, starts, take
+from routechoice.errors import InputError, RouteChoiceWarning
+from routechoice.files.cells import quoted
+from routechoice.files.tables import Table
+from routechoice.network import columns
+
+TURN_ANGLE = np.radians(30)
+U_TURN_ANGLE = 3.1
+
+
+def all_turns(from_node: Ints, to_node: Ints, node_ids: pd.Index, name: str) -> tuple[Ints, Ints]:
+    """Every pair of links that meet, sorted."""
+    leaving = np.bincount(from_node, minlength=len(node_ids))
+    at_node = leaving * np.bincount(to_node, minlength=len(node_ids))
+    remedy = "Check that the node columns are the right ones, or list the legal turns in turns.csv."
+    busiest = f"turns at node {quoted(node_ids[at_node.argmax()])} of {name}"
+    limits.require_within(int(at_node.max()), limits.TURNS_AT_NODE, busiest, remedy)
+    limits.require_within(int(at_node.sum()), limits.TURNS, f"turns in {name}", remedy)
+    start, position = take(starts(leaving), to_node)
+    return owners(start), np.argsort(from_node, kind="stable")[position]
+
+
+def listed_turns(
+    turns: Table, links: Table, link_ids: pd.Index, from_node: Ints, to_node: Ints
+) -> tuple[Ints, Ints, Table]:
+    """The user's turns, checked and sorted, and a table of their attributes."""
+    limits.require_within(len(turns), limits.TURNS, f"turns in {turns.name}", "Clip the network.")
+    names = [turns.require(*c, option="--column") for c in (columns.FROM_LINK, columns.TO_LINK)]
+    tail, head = (link_ids.get_indexer(pd.Index(turns.ids(c), dtype=object)) for c in names)
+    for column, position in zip(names, (tail, head), strict=True):
+        turns.refuse(position < 0, column, f"is not in {links.name}. Add it, or remove the turn.")
+    apart = to_node[tail] != from_node[head]
+    if apart.any():
+        i = apart.argmax()
+        before, after = links.frame.iloc[tail[i]], links.frame.iloc[head[i]]
+        raise InputError(
+            f"{turns.where(i)}: link {quoted(before.link_id)} ends at node "
+            f"{quoted(before.to_node)}, but link {quoted(after.link_id)} starts at node "
+            f"{quoted(after.from_node)}. Correct the turn, or remove it."
+        )
+    frame = pd.DataFrame(columns.attributes(turns, without=[*names]), index=turns.frame.index)
+    key = tail * len(link_ids) + head
+    _, first = np.unique(key, return_index=True)
+    if len(first) < len(key):
+        _check_repeats(turns, frame, key)
+    return tail[first], head[first], replace(turns, frame=frame).select(first)
+
+
+def _check_repeats(turns: Table, attributes: pd.DataFrame, key: Ints) -> None:
+    repeated = pd.Series(key).duplicated().to_numpy()
+    differs = repeated & ~attributes.set_index(key).reset_index(names=[-1]).duplicated().to_numpy()
+    if differs.any():
+        i = differs.argmax()
+        raise InputError(
+            f"{turns.where(i)}: this turn is also in row {turns.rows[(key == key[i]).argmax()]}, "
+            "with other attributes. Keep one of the two."
+        )
+    warnings.warn(
+        f"{turns.where(repeated.argmax())}: this turn is listed twice and counts once. "
+        f"Repeated rows in all: {repeated.sum():,}.",
+        RouteChoiceWarning,
+        stacklevel=2,
+    )
+
+
+def forbidden_positions(
+    forbidden: Iterable[Sequence[str]], link_ids: pd.Index
+) -> Collection[tuple[int, ...]]:
+    """Sequences of link ids as distinct sequences of link positions."""
+    paths = set()
+    for ids in forbidden:
+        limits.require_within(
+            len(ids), limits.RESTRICTION_LINKS, "links in a restriction", "Cut it."
+        )
+        if len(ids) < 2:
+            raise InputError(f"The restriction {list(ids)} is too short. Give two or more links.")
+        try:
+            paths.add(tuple(int(link_ids.get_loc(str(link))) for link in ids))
+        except KeyError as error:
+            raise InputError(
+                f"The restriction {list(ids)} names link {quoted(error.args[0])}, which is not in "
+                "the network. Correct the restriction, or remove it."
+            ) from None
+    return paths
+
+
+def turn_kinds(angle: Floats | None, reverses: Bools) -> dict[str, Ints]:
+    """Turn features from angles in radians, positive to the left. A NaN angle is no turn."""
+    if angle is None:
+        return {"u_turn": reverses.astype(np.int64)}
+    u_turn = reverses | (np.abs(angle) > U_TURN_ANGLE)
+    kinds = {
+        "left_turn": (angle > TURN_ANGLE) & ~u_turn,
+        "right_turn": (angle < -TURN_ANGLE) & ~u_turn,
+        "u_turn": u_turn,
+    }
+    return {name: kind.astype(np.int64) for name, kind in kinds.items()}
