@@ -1,5 +1,9 @@
 """What can go wrong. Each message names the place and a remedy."""
 
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from itertools import islice
+
 
 class RouteChoiceError(Exception):
     """A failure that routechoice can explain; the command line prints it without a traceback."""
@@ -19,3 +23,16 @@ class OutputError(RouteChoiceError, OSError):
 
 class RouteChoiceWarning(UserWarning):
     """The result stands, but should be read with this in mind."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence offering the known name nearest to `name`, then a space; or nothing."""
+    by_lower = {one.lower(): one for one in known}
+    near = get_close_matches(name.lower(), by_lower, n=1)
+    return f'Did you mean "{by_lower[near[0]]}"? ' if near else ""
+
+
+def listed(names: Collection[str], most: int = 12) -> str:
+    """Names in quotes for a message, the first `most` of them."""
+    shown = ", ".join(f'"{name}"' for name in islice(names, most))
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown

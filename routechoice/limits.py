@@ -10,6 +10,7 @@ HORIZON_VALUES = 500_000_000  # the horizon times the states, at 8 bytes each
 TOP_PATHS = 1_000
 FORMULA_CHARACTERS = 10_000
 FORMULA_COLUMNS = 500
+FORMULA_DEPTH = 25  # brackets within brackets, and factors in one interaction
 UNPACKED_BYTES = 8 * 2**30
 TURNS = 50_000_000
 RESTRICTION_LINKS = 200

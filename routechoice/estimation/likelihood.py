@@ -1,11 +1,14 @@
 """What the estimator needs of a model, be it of roads or of a general MDP."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from routechoice.arrays import Floats
+from routechoice.errors import InputError, listed
 
 
 class Evaluation(NamedTuple):
@@ -17,12 +20,15 @@ class Likelihood(ABC):
     """The log-likelihood of some trips as a function of theta.
 
     Theta holds the reward terms, then the scale terms, then `effects` nameless coefficients.
+    Two likelihoods have the same `fingerprint` when they score the same trips by the same rules,
+    whatever their terms; only then can their fits be tested against each other.
     """
 
     reward_terms: tuple[str, ...]
     scale_terms: tuple[str, ...]
     effects: int = 0
     weights: Floats  # (trips,)
+    fingerprint: str = ""
 
     @abstractmethod
     def evaluate(self, theta: Floats) -> Evaluation:
@@ -30,12 +36,48 @@ class Likelihood(ABC):
 
     @abstractmethod
     def typical_sizes(self) -> Floats:
-        """(parameters,) how far a unit of each parameter moves a reward or a log scale."""
+        """(parameters,) how far a unit of each parameter moves a reward or a log scale.
+
+        Among many parameters, that which touches a share s of the trips counts √s times as much.
+        """
+
+    def starts(self) -> Iterator[Floats]:
+        """Points to start a fit from; the first with finite values is taken.
+
+        Rewards grow ever more negative, until no loop pays. All else is zero.
+        """
+        sizes = self.typical_sizes()
+        rewards = np.flatnonzero(sizes[: len(self.reward_terms)] > 0)
+        for strength in (1.0, 2.0, 4.0, 16.0, 64.0, 512.0, 0.0):
+            theta = np.zeros(len(sizes))
+            theta[rewards] -= strength / sizes[rewards]
+            yield theta
 
     def confirm(self, theta: Floats) -> bool:
         """Check any shortcut at an optimum. False: it was too coarse and is now off; go on."""
         return True
 
+    def checked(self, theta: ArrayLike) -> Floats:
+        """`theta` as a new array, with a finite number for each parameter."""
+        names = (*self.reward_terms, *self.scale_terms)
+        wanted = f"Give {len(names) + self.effects:,} finite numbers, for {listed(names)}"
+        wanted += f" and {self.effects:,} effects." if self.effects else "."
+        try:
+            array = np.array(theta, dtype=float)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The parameters are not a list of numbers. {wanted}") from error
+        if array.shape != (len(names) + self.effects,):
+            raise InputError(f"The parameters have the shape {array.shape}. {wanted}")
+        for position in np.flatnonzero(~np.isfinite(array))[:1]:
+            name = f'"{names[position]}"' if position < len(names) else f"{position:,}"
+            raise InputError(f"The parameter {name} is {array[position]}. {wanted}")
+        return array
+
     def __call__(self, theta: ArrayLike) -> tuple[float, Floats]:
         """The log-likelihood and its gradient."""
-        raise NotImplementedError
+        per_trip, gradient = self.evaluate(self.checked(theta))
+        return self.total(per_trip), gradient
+
+    def total(self, per_trip: Floats) -> float:
+        """The weighted sum. Unlike a BLAS product, it does not depend on the number of threads."""
+        return float(np.sum(self.weights * per_trip))

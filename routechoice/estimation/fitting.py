@@ -1,0 +1,221 @@
+"""Maximum likelihood from start to standard errors."""
+
+import hashlib
+import warnings
+from collections.abc import Callable, Mapping
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from routechoice import limits, progress
+from routechoice.arrays import Floats, Ints
+from routechoice.errors import InputError, NoFiniteValuesError, RouteChoiceWarning
+from routechoice.estimation.curvature import Curvature, measure, positive
+from routechoice.estimation.differences import Differences, differences
+from routechoice.estimation.estimates import Estimates
+from routechoice.estimation.identification import identify
+from routechoice.estimation.inference import Findings, add_covariances, name_unidentified
+from routechoice.estimation.likelihood import Likelihood
+from routechoice.estimation.objective import Bounds, Objective, Point, inner, number
+from routechoice.estimation.search import NEAR, State, is_settled, search
+
+Start = ArrayLike | Mapping[str, float]
+
+_RESTARTS = 3
+
+
+def estimate(
+    likelihood: Likelihood,
+    *,
+    start: Start | None = None,
+    fixed: Mapping[str, float] | None = None,
+    bounds: Bounds | None = None,
+    penalty: ArrayLike = 0.0,
+    clusters: ArrayLike | None = None,
+    checkpoint: str | PathLike[str] | None = None,
+    standard_errors: bool = True,
+    max_iterations: int | None = None,
+    tolerance: float = 1e-9,
+    observe: Callable[[Floats], None] | None = None,
+) -> Estimates:
+    """Maximise the log-likelihood less ½ Σ penalty·θ².
+
+    Args:
+        start: All of theta, or some terms by name. The likelihood proposes whatever is missing.
+        fixed: Values by term. Write "scale.x" or "reward.x" where "x" is in both.
+        bounds: (lower, upper) by term, with None for no bound.
+        penalty: One number for all parameters, or one for each.
+        clusters: A label for each trip, such as its driver, for clustered standard errors.
+        checkpoint: A file that holds the search's state, and from which it resumes.
+        standard_errors: False saves an evaluation for each term, and with it the checks for
+            unidentified terms.
+        max_iterations: By default 200, or 5,000 with more than 60 parameters.
+        tolerance: The squared distance from the optimum, in standard errors, that is near enough.
+        observe: Called with theta at the start and after each iteration.
+    """
+    with progress.task("Fitting") as advance:
+        objective = Objective(likelihood, fixed or {}, bounds or {}, penalty, advance)
+        codes = None if clusters is None else _cluster_codes(clusters, objective.weights)
+        if max_iterations is None:
+            max_iterations = 200 if objective.free.sum() <= 60 else 5_000
+        listeners: list[Callable[[State], None]] = []
+        if observe:
+            listeners.append(lambda state: observe(state.point.theta.copy()))
+        state = None
+        if checkpoint is not None:
+            from routechoice.estimation.checkpoint import Checkpoint
+
+            file = Checkpoint(Path(checkpoint), objective)
+            listeners.append(file.save)
+            state = file.load()
+        if state is None:
+            point = _first_point(objective, start)
+            state = State(point, measure(objective, point))
+
+        def report(state: State) -> None:
+            for listener in listeners:
+                listener(state)
+
+        report(state)
+        reason, measured = _optimise(
+            objective, state, tolerance, max_iterations, report, standard_errors
+        )
+        findings = Findings.at(objective, state.point)
+        if measured is not None:
+            reason = _infer(objective, findings, measured, codes)
+    estimates = _estimates(objective, state, findings, reason, codes)
+    for message in estimates.warnings:
+        warnings.warn(message, RouteChoiceWarning, stacklevel=2)
+    return estimates
+
+
+def _first_point(objective: Objective, start: Start | None) -> Point:
+    likelihood = objective.likelihood
+    if start is not None:
+        if isinstance(start, Mapping):
+            given = np.full(len(objective.sizes), np.nan)
+            for name, value in start.items():
+                given[objective.terms.position(name)] = number(value, f'The start of "{name}"')
+        else:
+            given = likelihood.checked(start)
+        missing = np.isnan(given)
+        proposals = likelihood.starts() if missing.any() else iter([given])
+        if point := objective.first_feasible(np.where(missing, one, given) for one in proposals):
+            return point
+        refusal = objective.refusal
+    point = objective.first_feasible(likelihood.starts())
+    if point is None:
+        raise NoFiniteValuesError(
+            "No start with finite values was found. Check any fixed or bounded coefficients, add "
+            f"a term that makes every step cost something, or give a start. {objective.refusal}"
+        )
+    if start is not None:
+        message = f"The fit begins elsewhere, as the given start has no finite values. {refusal}"
+        warnings.warn(message, RouteChoiceWarning, stacklevel=3)
+    return point
+
+
+def _optimise(
+    objective: Objective,
+    state: State,
+    tolerance: float,
+    max_iterations: int,
+    report: Callable[[State], None],
+    with_hessian: bool,
+) -> tuple[str, Differences | None]:
+    """Search until the likelihood and the Hessian both confirm the optimum, or say why not."""
+    with_hessian &= objective.free[: len(objective.terms)].sum() <= limits.FORMULA_COLUMNS
+    restarts = 0
+    while not (reason := search(objective, state, tolerance, max_iterations, report)):
+        if not objective.likelihood.confirm(state.point.theta.copy()):
+            point = objective.at(state.point.theta) or _first_point(objective, None)
+            state.point = point
+            continue
+        if not with_hessian:
+            return "", None
+        measured = _hessian(objective, state)
+        positions, sizes = measured.positions, objective.sizes[measured.positions]
+        gradient = state.point.gradient[positions]
+        step = identify(measured, sizes).inverse @ gradient
+        decrement = inner(gradient, step)
+        if is_settled(step / 5, sizes, decrement, 25 * tolerance):
+            return "", measured
+        if restarts == _RESTARTS:
+            if decrement < max(NEAR, 25 * tolerance):
+                return "", measured
+            return "the Hessian shows that the search stops short of the optimum", None
+        restarts += 1
+        block = positive(measured.hessian, sizes)
+        state.curvature, state.age = Curvature(positions, block, state.curvature.diagonal), 0
+    return reason, None
+
+
+def _hessian(objective: Objective, state: State) -> Differences:
+    """Differences over the named terms that lie inside their bounds."""
+    theta = state.point.theta
+    inside = (objective.lower < theta) & (theta < objective.upper)
+    positions = np.flatnonzero(inside[: len(objective.terms)])
+    # A fixed share of each term's standard error balances rounding against truncation,
+    # whatever the units and the number of trips.
+    sizes = objective.sizes[positions]
+    steps = 3e-4 * np.sqrt(state.curvature.variances(positions))
+    return differences(
+        objective, state.point, positions, np.clip(steps * sizes, 1e-7, 1e-2) / sizes
+    )
+
+
+def _infer(
+    objective: Objective, findings: Findings, measured: Differences, clusters: Ints | None
+) -> str:
+    """Add what the Hessian tells to `findings`. Returns why this is no maximum, if it is none."""
+    found = identify(measured, objective.sizes[measured.positions])
+    if not found.is_maximum:
+        return "it stopped at a saddle point, not at a maximum. Give another start"
+    name_unidentified(objective, findings, measured.positions, found)
+    add_covariances(objective, findings, measured, found.inverse, clusters)
+    return ""
+
+
+def _cluster_codes(clusters: ArrayLike, weights: Floats) -> Ints:
+    import pandas as pd
+
+    labels = np.asarray(clusters, dtype=object)
+    if labels.shape != weights.shape:
+        raise InputError(
+            f"There are {labels.size:,} cluster labels for {len(weights):,} trips. Give one each."
+        )
+    codes = pd.factorize(labels)[0]
+    for trip in np.flatnonzero((codes < 0) | (labels.astype(str) == ""))[:1]:
+        raise InputError(f"Trip number {trip + 1:,} has no cluster. Give every trip one.")
+    if len(np.unique(codes[weights > 0])) < 2:
+        raise InputError("All trips are in one cluster. Cluster by something that varies.")
+    return codes
+
+
+def _estimates(
+    objective: Objective, state: State, findings: Findings, reason: str, clusters: Ints | None
+) -> Estimates:
+    likelihood = objective.likelihood
+    weights = np.asarray(likelihood.weights, dtype=float)
+    counted = int(objective.free.sum()) - findings.redundant
+    digest = hashlib.sha256(likelihood.fingerprint.encode() + np.sort(weights).tobytes())
+    failure = [f"The fit has not converged: {reason}."] if reason else []
+    return Estimates(
+        terms=objective.terms,
+        theta=findings.point.theta.copy(),
+        status=tuple(findings.status),
+        log_likelihood=likelihood.total(findings.point.per_trip),
+        converged=not reason,
+        reason=reason,
+        covariances=findings.covariances,
+        degrees_of_freedom=None if objective.penalty.any() else counted,
+        trips=len(weights),
+        total_weight=float(weights.sum()),
+        clusters=None if clusters is None else len(np.unique(clusters[weights > 0])),
+        fingerprint=digest.hexdigest()[:32],
+        iterations=state.iterations,
+        evaluations=objective.evaluations,
+        warnings=(*failure, *findings.warnings),
+    )

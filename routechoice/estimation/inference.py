@@ -1,0 +1,134 @@
+"""Covariances at an optimum, and a status for each term that cannot have one.
+
+With H the Hessian, w the weights and s the per-trip scores, the classical covariance is H⁻¹ and
+the robust one is H⁻¹ (Σ w²ssᵀ) H⁻¹. The clustered one first sums ws over each of G clusters,
+and is multiplied by G/(G − 1).
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from routechoice.arrays import Floats, Ints
+from routechoice.errors import listed
+from routechoice.estimation.differences import Differences, cross
+from routechoice.estimation.estimates import ErrorKind, Status
+from routechoice.estimation.identification import Identification
+from routechoice.estimation.objective import Objective, Point
+
+_FEW_CLUSTERS = 30
+
+
+@dataclass
+class Findings:
+    """What is known of the named terms, filled in step by step."""
+
+    point: Point
+    status: list[Status]
+    covariances: dict[ErrorKind, Floats] = field(default_factory=dict)
+    redundant: int = 0  # free terms that add nothing to the model
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def at(cls, objective: Objective, point: Point) -> "Findings":
+        """The status that the bounds alone decide."""
+        on_bound = (point.theta <= objective.lower) | (point.theta >= objective.upper)
+        status: list[Status] = [
+            "fixed" if not objective.free[term] else "at bound" if on_bound[term] else "estimated"
+            for term in range(len(objective.terms))
+        ]
+        return cls(point, status)
+
+
+def name_unidentified(
+    objective: Objective, findings: Findings, positions: Ints, found: Identification
+) -> None:
+    """Mark and explain the terms that the trips do not determine."""
+    labels = objective.terms.labels
+    idle, running = [], []
+    for position in positions[found.flat]:
+        if _zero_if_idle(objective, findings, position):
+            findings.status[position] = "no effect"
+            idle.append(labels[position])
+        else:
+            findings.status[position] = "unbounded"
+            running.append(position)
+    findings.redundant = len(idle) + found.redundant
+    if idle:
+        findings.warnings.append(
+            f"Not identified: {listed(idle)}. The likelihood does not depend on such a term, as "
+            "it does not differ between the choices. It has no standard error; leave it out."
+        )
+    for sign, way in ((-1, "minus"), (1, "plus")):
+        if names := [labels[at] for at in running if np.sign(findings.point.theta[at]) == sign]:
+            findings.warnings.append(
+                f"Not identified: {listed(names)}, running off to {way} infinity, as when the "
+                "trips always or never make some kind of choice. The value shown is only where "
+                "the search stopped, and has no standard error. Fix it, bound it or penalise it."
+            )
+    for group in found.groups:
+        for position in positions[group]:
+            findings.status[position] = "collinear"
+        findings.warnings.append(
+            f"Not identified: {listed([labels[at] for at in positions[group]])}. These terms are "
+            "collinear, or run off to infinity together, so their values are arbitrary and have "
+            "no standard errors. Leave one out, fix one, or add a penalty."
+        )
+
+
+def _zero_if_idle(objective: Objective, findings: Findings, position: int) -> bool:
+    """Set a flat term to zero if no trip notices; one that has run off is noticed."""
+    theta = findings.point.theta.copy()
+    theta[position] = 0.0
+    if np.array_equal(objective.clip(theta), findings.point.theta):
+        return True
+    point = objective.at(objective.clip(theta))
+    if point is None or abs(point.value - findings.point.value) > 1e-5:
+        return False
+    findings.point = point
+    return True
+
+
+def add_covariances(
+    objective: Objective,
+    findings: Findings,
+    measured: Differences,
+    inverse: Floats,
+    clusters: Ints | None,
+) -> None:
+    """Each kind of covariance among the named terms, NaN where it would mean nothing."""
+    weights = objective.weights
+    # Scores sum to zero only without a penalty.
+    centred = measured.scores - np.average(measured.scores, axis=0, weights=weights)
+    influence = cross((centred * weights[:, None]).T, inverse)
+    kinds: dict[ErrorKind, Floats] = {
+        "classical": inverse / objective.unit,
+        "robust": cross(influence, influence),
+    }
+    if clusters is not None:
+        count = len(np.unique(clusters[weights > 0]))
+        sums = np.zeros((clusters.max() + 1, len(inverse)))
+        np.add.at(sums, clusters, influence)
+        kinds["clustered"] = cross(sums, sums) * count / (count - 1)
+        if count < _FEW_CLUSTERS:
+            findings.warnings.append(
+                f"There are only {count} clusters, so clustered standard errors may be too small."
+            )
+
+    estimated = np.array([findings.status[at] == "estimated" for at in measured.positions], bool)
+    penalised = objective.penalty[measured.positions] > 0
+    for kind, covariance in kinds.items():
+        sound = estimated.copy()
+        if kind != "classical":
+            # Too few distinct trips leave no spread in the scores, which is not certainty.
+            sound &= np.diag(covariance) > 1e-6 * np.diag(inverse)
+            if len(lost := measured.positions[estimated & ~sound & ~penalised]):
+                names = listed([objective.terms.labels[at] for at in lost])
+                findings.warnings.append(
+                    f"The trips vary too little to give {kind} standard errors for {names}. "
+                    "Use the classical ones."
+                )
+        full = np.full((len(objective.terms),) * 2, np.nan)
+        kept = measured.positions[sound]
+        full[np.ix_(kept, kept)] = ((covariance + covariance.T) / 2)[np.ix_(sound, sound)]
+        findings.covariances[kind] = full

@@ -1,0 +1,149 @@
+"""Estimates as the JSON that a model file holds at its top level."""
+
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    model_validator,
+)
+
+from routechoice.errors import InputError
+from routechoice.estimation.estimates import ErrorKind, Estimates, Status
+from routechoice.estimation.terms import Terms
+
+Value = TypeVar("Value")
+
+
+class Strict(BaseModel):
+    """A part of a file: no unknown keys, no text for numbers, no NaN or infinity."""
+
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ByPart(Strict, Generic[Value]):
+    reward: dict[str, Value]
+    scale: dict[str, Value]
+
+    def in_order(self, terms: Terms) -> list[Value]:
+        return [getattr(self, part)[name] for part, name in terms.pairs]
+
+
+class Estimation(Strict):
+    """The rest of `Estimates`. The terms are listed, as JSON objects need not keep an order."""
+
+    reward_terms: list[str]
+    scale_terms: list[str]
+    status: list[Status]
+    covariances: dict[ErrorKind, list[list[float | None]]]
+    effects: NonNegativeInt
+    reason: str
+    degrees_of_freedom: NonNegativeInt | None
+    trips: NonNegativeInt
+    total_weight: NonNegativeFloat
+    clusters: NonNegativeInt | None
+    fingerprint: str
+    iterations: NonNegativeInt
+    evaluations: NonNegativeInt
+    warnings: list[str]
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(tuple(self.reward_terms), tuple(self.scale_terms))
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        count = len(self.terms)
+        if len(set(self.terms.pairs)) < count:
+            raise ValueError("a term is listed twice")
+        if len(self.status) != count:
+            raise ValueError(f"status must have {count} entries, one for each term")
+        if self.trips and not self.total_weight:
+            raise ValueError("total_weight must be positive")
+        for kind, rows in self.covariances.items():
+            if len(rows) != count or any(len(row) != count for row in rows):
+                raise ValueError(f"the {kind} covariance must be {count} by {count}")
+            if any(row[i] is not None and (row[i] or 0.0) <= 0 for i, row in enumerate(rows)):
+                raise ValueError(f"the {kind} covariance has a variance that is not positive")
+        return self
+
+
+_COPIED = (
+    "reason",
+    "degrees_of_freedom",
+    "trips",
+    "total_weight",
+    "clusters",
+    "fingerprint",
+    "iterations",
+    "evaluations",
+)
+
+
+class EstimatesRecord(Strict):
+    """The base of a model file. Effects have no names here, so the subclass stores their values."""
+
+    converged: bool
+    log_likelihood: float
+    parameters: ByPart[float]
+    standard_errors: ByPart[PositiveFloat | None]
+    estimation: Estimation
+
+    @model_validator(mode="after")
+    def _same_terms(self) -> Self:
+        terms = self.estimation.terms
+        for key in ("parameters", "standard_errors"):
+            for part in ("reward", "scale"):
+                found, wanted = set(getattr(getattr(self, key), part)), set(getattr(terms, part))
+                if found != wanted:
+                    name = min(found ^ wanted)
+                    problem = "lacks the term" if name in wanted else "has the unknown term"
+                    raise ValueError(f'{key}.{part} {problem} "{name}"')
+        return self
+
+    @classmethod
+    def of(cls, estimates: Estimates, **others: Any) -> Self:
+        """The record of `estimates`, with the `others` fields of a subclass."""
+        estimation = Estimation(
+            reward_terms=list(estimates.terms.reward),
+            scale_terms=list(estimates.terms.scale),
+            status=list(estimates.status),
+            covariances={
+                kind: np.where(np.isnan(matrix), np.array(None), matrix).tolist()
+                for kind, matrix in estimates.covariances.items()
+            },
+            effects=len(estimates.effects),
+            warnings=list(estimates.warnings),
+            **{name: getattr(estimates, name) for name in _COPIED},
+        )
+        shared = ("converged", "log_likelihood", "parameters", "standard_errors")
+        return cls(
+            estimation=estimation, **{key: getattr(estimates, key) for key in shared}, **others
+        )
+
+    def to_estimates(self, effects: ArrayLike = ()) -> Estimates:
+        details, terms = self.estimation, self.estimation.terms
+        effects = np.asarray(effects, dtype=float)
+        if len(effects) != details.effects:
+            raise InputError(
+                f"The model has {details.effects:,} effects, but holds values for "
+                f"{len(effects):,}. Fit it again."
+            )
+        return Estimates(
+            terms=terms,
+            theta=np.concatenate([self.parameters.in_order(terms), effects]),
+            status=tuple(details.status),
+            log_likelihood=self.log_likelihood,
+            converged=self.converged,
+            covariances={
+                kind: np.array(rows, dtype=float).reshape(len(terms), len(terms))
+                for kind, rows in details.covariances.items()
+            },
+            warnings=tuple(details.warnings),
+            **{name: getattr(details, name) for name in _COPIED},
+        )

@@ -1,0 +1,125 @@
+"""Tests and intervals that follow from estimates, by the normal approximation."""
+
+from dataclasses import dataclass
+from math import erfc, sqrt
+from statistics import NormalDist
+
+import numpy as np
+
+from routechoice.errors import InputError, listed
+from routechoice.estimation.estimates import ErrorKind, Estimates
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """A ratio of two coefficients. It has no error or interval if either of them lacks one."""
+
+    value: float
+    standard_error: float | None
+    lower: float | None
+    upper: float | None
+
+
+@dataclass(frozen=True)
+class LikelihoodRatio:
+    """Twice the gain in log-likelihood, and the chance of so much if the extra terms are idle."""
+
+    statistic: float
+    degrees_of_freedom: int
+    p_value: float
+
+
+def critical_value(level: float) -> float:
+    """How many standard errors an interval of this coverage spans on each side."""
+    if not 0 < level < 1:
+        raise InputError(f"The level of an interval is {level}. Give a share, such as 0.95.")
+    return -NormalDist().inv_cdf((1 - level) / 2)
+
+
+def p_value(z: float) -> float:
+    """Two-sided."""
+    return erfc(abs(z) / sqrt(2))
+
+
+def ratio(
+    estimates: Estimates,
+    numerator: str,
+    denominator: str,
+    times: float,
+    errors: ErrorKind | None,
+    level: float,
+) -> Ratio:
+    """`times` · numerator / denominator, with its error by the delta method."""
+    positions = [estimates.terms.position(name) for name in (numerator, denominator)]
+    covariance, reach = estimates.covariances.get(estimates.kind(errors)), critical_value(level)
+    for position in positions:
+        if (status := estimates.status[position]) in ("no effect", "unbounded", "collinear"):
+            raise InputError(
+                f'"{estimates.terms.labels[position]}" is not identified ({status}), so a ratio '
+                "with it means nothing. Use other terms, or fit again without the cause."
+            )
+    top, bottom = estimates.theta[positions].tolist()
+    if bottom == 0:
+        raise InputError(f'The coefficient of "{denominator}" is 0. Divide by another term.')
+    value = times * top / bottom
+    varying = np.array([estimates.status[position] != "fixed" for position in positions])
+    if covariance is None or not varying.any():
+        return Ratio(value, None, None, None)
+    slope = np.array([times / bottom, -value / bottom])[varying]
+    kept = np.array(positions)[varying]
+    variance = float(slope @ covariance[np.ix_(kept, kept)] @ slope)
+    if np.isnan(variance):
+        return Ratio(value, None, None, None)
+    error = sqrt(max(variance, 0.0))
+    return Ratio(value, error, value - reach * error, value + reach * error)
+
+
+def likelihood_ratio(one: Estimates, other: Estimates) -> LikelihoodRatio:
+    """Test the smaller of two nested fits against the larger, in either order."""
+    from scipy.special import chdtrc
+
+    if not one.trips or one.fingerprint != other.fingerprint:
+        raise _refusal("they were not fitted on the same trips, weights and kind of destination")
+    if not (one.converged and other.converged):
+        raise _refusal("one of them has not converged")
+    if one.degrees_of_freedom is None or other.degrees_of_freedom is None:
+        raise _refusal("one of them is penalised")
+    extra = abs(one.degrees_of_freedom - other.degrees_of_freedom)
+    small, large = (
+        (one, other) if one.degrees_of_freedom < other.degrees_of_freedom else (other, one)
+    )
+    if outside := _not_nested(small, large):
+        raise _refusal(f"they are not nested: the larger cannot take the smaller's {outside}")
+    if not extra:
+        raise _refusal("neither has more free terms than the other")
+    statistic = 2 * (large.log_likelihood - small.log_likelihood)
+    if statistic < -1e-4 * small.total_weight / small.trips:
+        raise _refusal("the larger fits worse, so they are not nested or it is a local optimum")
+    statistic = max(statistic, 0.0)
+    return LikelihoodRatio(statistic, extra, float(chdtrc(extra, statistic)))
+
+
+def _not_nested(small: Estimates, large: Estimates) -> str:
+    """The terms that `large` holds still where `small` does not. A term left out is held at 0."""
+    held = [_held(small), _held(large)]
+    outside = [
+        name
+        for part, name in dict.fromkeys(small.terms.pairs + large.terms.pairs)
+        if (value := held[1].get((part, name), 0.0)) is not None
+        and held[0].get((part, name), 0.0) != value
+    ]
+    if len(small.effects) > len(large.effects):
+        outside.append("effects")
+    return listed(outside)
+
+
+def _held(estimates: Estimates) -> dict[tuple[str, str], float | None]:
+    rows = zip(estimates.terms.pairs, estimates.theta, estimates.status, strict=False)
+    return {pair: float(value) if status == "fixed" else None for pair, value, status in rows}
+
+
+def _refusal(cause: str) -> InputError:
+    return InputError(
+        f"A likelihood-ratio test cannot compare these fits, as {cause}. Compare their "
+        "log-likelihoods on held-out trips instead."
+    )
