@@ -1,7 +1,7 @@
 """The one way a function becomes a kernel."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, overload
 
 import numba
 
@@ -11,9 +11,21 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 
 
-def kernel(function: Function) -> Function:
-    """Compile on first use, keep the result on disk, and run without the interpreter's lock."""
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+@overload
+def kernel(function: Function, /) -> Function: ...
+@overload
+def kernel(*, allocates: bool) -> Callable[[Function], Function]: ...
+def kernel(function: Any = None, /, *, allocates: bool = True) -> Any:
+    """Compile on first use, keep the result on disk, and run without the interpreter's lock.
+
+    A kernel that neither makes nor returns an array says `allocates=False`. It then counts no
+    references, which threads that share arrays would otherwise contend for.
+    """
+
+    def compile_later(function: Function) -> Function:
+        try:
+            return cast(Function, numba.njit(cache=True, _nrt=allocates, **_OPTIONS)(function))
+        except RuntimeError:  # neither the package's folder nor the user's cache can be written
+            return cast(Function, numba.njit(_nrt=allocates, **_OPTIONS)(function))
+
+    return compile_later(function) if function else compile_later
