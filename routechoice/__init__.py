@@ -1,1 +1,36 @@
-"""Learn how drivers choose routes."""
+"""Learn how drivers choose routes.
+
+Names are imported when first used, so that `import routechoice` and `--help` stay quick.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_EXPORTS = {
+    "InputError": "errors",
+    "NoFiniteValuesError": "errors",
+    "OutputError": "errors",
+    "RouteChoiceError": "errors",
+    "RouteChoiceWarning": "errors",
+    "Network": "network",
+    "build_network": "network",
+    "read_network": "network",
+    "Pairs": "trips",
+    "Trips": "trips",
+    "read_pairs": "trips",
+    "read_trips": "trips",
+}
+
+__all__ = sorted(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in _EXPORTS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -86,6 +86,8 @@ class Table:
 
     def renamed(self, columns: Mapping[str, str]) -> Table:
         """With each `ours: theirs` applied. A column that had our name gets `_original` added."""
+        if not columns:
+            return self
         names = {self.require(theirs): ours for ours, theirs in columns.items()}
         frame = self.frame.drop(columns=list(names))
         taken = {plain(ours) for ours in columns}
@@ -143,7 +145,8 @@ class Table:
             return series.astype(float if series.dtype.kind == "f" else np.int64)
         text = cells.as_text(series)
         # Codes such as 007, and ids too long for a float, would not survive as numbers.
-        if cells.matches(text, r"^[+-]?(0\d+|\d{16,})$").any():
+        # Yes and no are categories, as in bridge=yes, until they are asked for as numbers.
+        if cells.matches(text, r"^([+-]?(0\d+|\d{16,})|(?i:yes|no))$").any():
             return text.to_pandas()
         try:
             numbers, empty = self._numbers(column)
@@ -155,6 +158,11 @@ class Table:
             text, r"[.,]|\d[eE]"
         ).any()
         return pd.Series(numbers.astype(np.int64) if whole else numbers)
+
+    def attributes(self, *, without: Collection[str | None]) -> Table:
+        """Every other column through `attribute`."""
+        typed = {name: self.attribute(name) for name in self.frame if name not in without}
+        return replace(self, frame=pd.DataFrame(typed, index=self.frame.index))
 
     def refuse(self, bad: Bools, column: str, problem: str) -> None:
         """Raise for the first `bad` record. `problem` follows its value, and gives the remedy."""

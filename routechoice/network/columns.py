@@ -23,8 +23,4 @@ _FEATURES = ("travel_time", "length", "link_constant", "left_turn", "right_turn"
 def attributes(table: Table, *, without: list[str | None]) -> dict[str, object]:
     """The other columns, typed. Those that stand for a standard feature take its spelling."""
     spelling = {table.find(name): name for name in _FEATURES}
-    return {
-        spelling.get(column, column): table.attribute(column)
-        for column in table.frame.columns
-        if column not in without
-    }
+    return dict(table.attributes(without=without).frame.rename(columns=spelling))

@@ -1,0 +1,43 @@
+"""The command line: it parses, calls the public API and prints.
+
+Command modules import the rest of the package inside their functions, to keep `--help` quick.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+import typer
+
+import routechoice
+from routechoice.cli import console
+from routechoice.cli.options import with_readers
+
+# In the order of `--help`. A command's name is its function's.
+COMMANDS: list[Callable[..., None]] = [
+]  # fmt: skip
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for _command in COMMANDS:
+    app.command()(with_readers(_command))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        console.show(f"routechoice {routechoice.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Learn how drivers choose routes, and predict the routes that they will take."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command, and exit with 0 on success, 2 on bad input and 1 on any other failure."""
+    with console.reporting():
+        app(args=arguments, prog_name="routechoice")

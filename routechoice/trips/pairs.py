@@ -1,0 +1,113 @@
+"""Origins and destinations without a route between them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from routechoice.arrays import Ints
+from routechoice.errors import InputError
+from routechoice.files.output import PathLike
+from routechoice.files.tables import Table, Texts, as_table
+from routechoice.network import Network
+from routechoice.trips.trips import positions
+
+PAIR_ID = ("trip_id", "pair_id", "id")
+ENDS = {
+    "from_link": ("from_link", "from_link_id", "origin_link"),
+    "from_node": ("from_node", "from_node_id", "origin_node", "o_node_id"),
+    "to_link": ("to_link", "to_link_id", "destination_link"),
+    "to_node": ("to_node", "to_node_id", "destination_node", "d_node_id"),
+}
+HEADER = tuple(alias for aliases in ENDS.values() for alias in aliases)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pairs:
+    """Each end of a pair is a link or a node: a position in the network, the other being -1."""
+
+    network: Network
+    ids: Texts
+    from_link: Ints
+    from_node: Ints
+    to_link: Ints
+    to_node: Ints
+    table: Table
+    """A record per pair: its attributes and its row."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} origin-destination pairs>"
+
+    @property
+    def name(self) -> str:
+        """Where the pairs came from."""
+        return self.table.name
+
+    @property
+    def attributes(self) -> pd.DataFrame:
+        """The source's other columns."""
+        return self.table.frame
+
+    def where(self, i: int) -> str:
+        """The file and row of pair `i`, to begin a message."""
+        return self.table.where(i)
+
+    def select(self, which: ArrayLike) -> Pairs:
+        """The pairs at these positions, or where this mask is true."""
+        chosen = positions(which, len(self))
+        arrays = {name: getattr(self, name)[chosen] for name in ("ids", *ENDS)}
+        return replace(self, table=self.table.select(chosen), **arrays)
+
+
+def read_pairs(
+    source: PathLike | pd.DataFrame | Table,
+    network: Network,
+    *,
+    columns: Mapping[str, str] | None = None,
+    encoding: str = "utf-8",
+) -> Pairs:
+    """Read `from_link` or `from_node`, and `to_link` or `to_node`. Ids default to 1, 2, 3...
+
+    Where a row gives both a link and a node for one end, the link counts.
+    """
+    columns = columns or {}
+    expect = (*HEADER, *columns.values())
+    table = as_table(source, "the pairs", encoding=encoding, expect=expect).renamed(columns)
+    ends = {**_end(table, network, "from"), **_end(table, network, "to")}
+    if not len(table):
+        raise InputError(f"{table.name} has no pairs. Give a row for each under the header.")
+    key = table.find(*PAIR_ID)
+    ids = np.arange(1, len(table) + 1).astype(str).astype(object) if key is None else table.ids(key)
+    if key is not None:
+        table.refuse(pd.Index(ids).duplicated(), key, "is a duplicate. Give each pair its own id.")
+    used = [key, *(table.find(*aliases) for aliases in ENDS.values())]
+    return Pairs(network, ids, table=table.attributes(without=used), **ends)
+
+
+def _end(table: Table, network: Network, side: str) -> dict[str, Ints]:
+    link, node = f"{side}_link", f"{side}_node"
+    last = table.find(*ENDS[node]) or table.find(*ENDS[link])
+    if last is None:
+        raise InputError(
+            f'{table.name} has no column "{link}" or "{node}". Its columns are {table.listing()}. '
+            f"Add one, or name yours with --trip-column {node}=NAME."
+        )
+    ends = {}
+    for name, known, kind in (link, network.link_ids, "link"), (node, network.node_ids, "node"):
+        ends[name] = np.full(len(table), -1)
+        if column := table.find(*ENDS[name]):
+            ids = table.ids(column, allow_empty=True)
+            ends[name] = known.get_indexer(pd.Index(ids, dtype=object)).astype(np.int64)
+            unknown = (ends[name] < 0) & (ids != "")
+            problem = f"is not a {kind} of {network.name}. Correct it, or remove the row."
+            table.refuse(unknown, column, problem)
+    table.refuse((ends[link] < 0) & (ends[node] < 0), last, "")
+    ends[node][ends[link] >= 0] = -1
+    return ends

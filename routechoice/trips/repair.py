@@ -1,0 +1,151 @@
+"""From the trips that a file states to legal ones: each fault is refused, skipped or cut out."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from routechoice.arrays import Bools, Ints, owners, starts
+from routechoice.errors import InputError, RouteChoiceWarning
+from routechoice.files.cells import quoted
+from routechoice.files.tables import Texts
+from routechoice.network import Network
+from routechoice.trips.records import Records
+from routechoice.trips.trips import Trips
+from routechoice.trips.walk import continues, explain_break, follow, lookup
+
+BadTrips = Literal["error", "skip", "split"]
+
+
+@dataclass(frozen=True, eq=False)
+class _Steps:
+    """The stated trips as link positions, -1 where the network has no such link."""
+
+    records: Records
+    network: Network
+    start: Ints
+    link: Ints
+    item: Ints
+    """The item of `records` that completes each step."""
+
+    def describe(self, trip: int, step: int) -> str:
+        """The fault at `step`, which is -1 for a trip with no steps."""
+        records, network = self.records, self.network
+        name = f"trip {quoted(records.ids[trip])}"
+        if step < 0:
+            return f"{records.table.where(trip)}: {name} has no links"
+        item = self.item[step]
+        if self.link[step] >= 0:
+            fault = explain_break(network, self.link[step - 1], self.link[step])
+        elif records.kind == "link":
+            fault = f"has link {quoted(records.items[item])}, which is not in {network.name}"
+        else:
+            before, after = map(quoted, records.items[item - 1 : item + 1])
+            fault = f"goes from node {before} to node {after}, but no link of {network.name} does"
+        return f"{records.table.name}, row {records.rows[item]}: {name} {fault}"
+
+
+def legal_trips(records: Records, network: Network, bad_trips: BadTrips) -> Trips:
+    steps = (_of_links if records.kind == "link" else _of_nodes)(records, network)
+    start, link, trip = steps.start, steps.link, owners(steps.start)
+    _, arc = follow(network, start, link)
+    known = link >= 0
+    joined = np.roll(arc >= 0, 1)
+    at_fault = np.flatnonzero(~known | (np.roll(continues(start) & known, 1) & ~joined))
+    empty = np.flatnonzero(np.diff(start) == 0)
+    faults = sorted([*zip(trip[at_fault], at_fault, strict=True), *((i, -1) for i in empty)])
+    if not faults:
+        return Trips.from_links(network, records.ids, start, link, records.table)
+
+    bad = np.zeros(len(records.ids), bool)
+    bad[[i for i, _ in faults]] = True
+    # A lone link left between two cuts shows no choice of route.
+    keep = ~bad[trip] | (joined | (arc >= 0) if bad_trips == "split" else False)
+    if bad_trips == "error" or not keep.any():
+        raise InputError(f"{steps.describe(*faults[0])}. {_remedy(steps, bad, keep.any())}")
+
+    first = np.flatnonzero(~joined[keep])
+    source = trip[keep][first]
+    ids = _piece_ids(records.ids, source, bad)
+    pieces = pd.Series(ids[bad[source]]).map(quoted).groupby(source[bad[source]]).agg(", ".join)
+    changes = tuple(
+        f"{steps.describe(i, step)}. {f'Kept as {pieces[i]}' if i in pieces else 'Left out'}."
+        for i, step in dict(reversed(faults)).items()
+    )[::-1]
+    warnings.warn(
+        f"{records.table.name}: of {len(bad):,} trips, {bad.sum() - len(pieces):,} left out and "
+        f"{len(pieces):,} cut, with {(~keep).sum():,} links dropped. The first fault of each:\n  "
+        + "\n  ".join(changes),
+        RouteChoiceWarning,
+        stacklevel=3,
+    )
+    start = np.append(first, keep.sum())
+    trips = Trips.from_links(network, ids, start, link[keep], records.table.select(source))
+    return replace(trips, changes=changes)
+
+
+def _remedy(steps: _Steps, bad: Bools, any_left: bool) -> str:
+    count = (
+        f"{bad.sum():,} of {len(bad):,} trips {'has' if bad.sum() == 1 else 'have'} such faults."
+    )
+    advice = []
+    if any_left or not bad.all():
+        advice += [
+            "Use --bad-trips skip to leave them out, or --bad-trips split to cut them there."
+        ]
+    if 2 * bad.sum() > len(bad):
+        advice += [
+            "Check that the trips belong to this network and are in driving order, and which "
+            "column holds the network's link ids (--column link_id=NAME)."
+        ]
+        stated = pd.Index(steps.records.items)
+        if steps.records.kind == "link" and stated.isin(steps.network.node_ids).all():
+            advice += ["If they list nodes, name the column node_id or node_path."]
+    if bad.all() and not any_left:
+        advice += ["--bad-trips split keeps only runs of two or more links that join."]
+    return f"{count}\n{' '.join(advice)}"
+
+
+def _piece_ids(ids: Texts, source: Ints, bad: Bools) -> Texts:
+    """`t17_1`, `t17_2`... for the pieces of a trip that was cut in several."""
+    names, taken = ids[source], set(ids)
+    number = np.arange(len(source)) - np.searchsorted(source, source) + 1
+    for piece in np.flatnonzero(bad[source] & (np.bincount(source)[source] > 1)):
+        name = f"{names[piece]}_{number[piece]}"
+        while name in taken:
+            name += "_"
+        taken.add(name)
+        names[piece] = name
+    return names
+
+
+def _of_links(records: Records, network: Network) -> _Steps:
+    link = network.link_ids.get_indexer(pd.Index(records.items, dtype=object)).astype(np.int64)
+    return _Steps(records, network, records.start, link, np.arange(len(link)))
+
+
+def _of_nodes(records: Records, network: Network) -> _Steps:
+    """Between two nodes that several links join, the trip is taken to use the quickest."""
+    node = network.node_ids.get_indexer(pd.Index(records.items, dtype=object)).astype(np.int64)
+    item = np.flatnonzero(continues(records.start)) + 1
+    nodes = len(network.node_ids)
+    wanted = np.where(
+        (node[item - 1] < 0) | (node[item] < 0), -1, node[item - 1] * nodes + node[item]
+    )
+    costs = network.links.select_dtypes("number").columns
+    cost = next((name for name in ("travel_time", "length") if name in costs), None)
+    order = np.argsort(network.links[cost].to_numpy() if cost else network.from_node, kind="stable")
+    keys = (network.from_node * nodes + network.to_node)[order]
+    guessed = np.isin(wanted, keys[pd.Index(keys).duplicated()])
+    if guessed.any():
+        warnings.warn(
+            f"{records.table.name}, row {records.rows[item[guessed.argmax()]]}: several links join "
+            f"these nodes, and the {f'one of least {cost}' if cost else 'first'} is taken. Such "
+            f"steps in all: {guessed.sum():,}. Give link ids to choose for yourself.",
+            RouteChoiceWarning,
+            stacklevel=4,
+        )
+    link = np.append(order, -1)[lookup(keys, wanted)]
+    return _Steps(records, network, starts(np.maximum(np.diff(records.start) - 1, 0)), link, item)

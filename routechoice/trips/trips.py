@@ -1,0 +1,159 @@
+"""Trips that are known to be legal paths of their network."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from routechoice import limits
+from routechoice.arrays import Floats, Ints, owners, starts, take
+from routechoice.errors import InputError
+from routechoice.files.cells import quoted
+from routechoice.files.output import PathLike
+from routechoice.files.tables import Table, Texts, write_table
+from routechoice.network import Network
+from routechoice.trips.walk import continues, explain_break, follow
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trips:
+    """Trip i drives `link[start[i]:start[i + 1]]`. Made by `read_trips`."""
+
+    network: Network
+    ids: Texts
+    start: Ints
+    link: Ints
+    """[steps] positions in `network.link_ids`."""
+    state: Ints
+    """[steps] states of `network.states`."""
+    arc: Ints
+    """[steps] the arc of `network.states` taken out of each step, -1 at a trip's last."""
+    table: Table
+    """A record per trip: its attributes, and the row at which it starts."""
+    changes: tuple[str, ...] = ()
+    """A line for each fault that `bad_trips` skipped or split."""
+
+    @classmethod
+    def from_links(
+        cls,
+        network: Network,
+        ids: ArrayLike,
+        start: ArrayLike,
+        link: ArrayLike,
+        attributes: pd.DataFrame | Table | None = None,
+    ) -> Trips:
+        """Trips from a ragged list of link positions, all of which must be legal paths."""
+        names = np.array([str(name) for name in np.asarray(ids, dtype=object)], dtype=object)
+        start, link = np.array(start, np.int64), np.array(link, np.int64)
+        if not isinstance(attributes, Table):
+            frame = pd.DataFrame(index=range(len(names))) if attributes is None else attributes
+            attributes = Table.from_frame(frame, "the trips")
+        _check_layout(names, start, link, len(attributes), len(network.links))
+        state, arc = follow(network, start, link)
+        broken = np.flatnonzero(continues(start) & (arc < 0))
+        if len(broken):
+            step = broken[0]
+            why = explain_break(network, link[step], link[step + 1])
+            raise InputError(f"Trip {quoted(names[owners(start)[step]])} {why}. Give legal paths.")
+        return cls(network, names, start, link, state, arc, attributes)
+
+    @classmethod
+    def concat(cls, parts: Sequence[Trips]) -> Trips:
+        """Several sets of trips on one network as one. Ids may repeat between them."""
+        if not parts or any(
+            not p.network.link_ids.equals(parts[0].network.link_ids) for p in parts
+        ):
+            raise InputError("Only trips on one network can be joined. Read all with the same.")
+        table = Table(
+            pd.concat([part.attributes for part in parts], ignore_index=True),
+            " and ".join(dict.fromkeys(part.name for part in parts)),
+            np.concatenate([part.table.rows for part in parts]),
+        )
+        return cls.from_links(
+            parts[0].network,
+            np.concatenate([part.ids for part in parts]),
+            starts(np.concatenate([np.diff(part.start) for part in parts])),
+            np.concatenate([part.link for part in parts]),
+            table,
+        )
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} trips over {len(self.link):,} links>"
+
+    @property
+    def name(self) -> str:
+        """Where the trips came from."""
+        return self.table.name
+
+    @property
+    def attributes(self) -> pd.DataFrame:
+        """A row per trip: the source's other columns that are constant within trips."""
+        return self.table.frame
+
+    def where(self, i: int) -> str:
+        """The file and row at which trip `i` starts, to begin a message."""
+        return self.table.where(i)
+
+    def numbers(self, name: str) -> Floats:
+        """[trips] an attribute that must be a number for every trip."""
+        return self.table.numbers(self.table.require(name))
+
+    def select(self, which: ArrayLike) -> Trips:
+        """The trips at these positions, or where this mask is true."""
+        chosen = positions(which, len(self))
+        start, steps = take(self.start, chosen)
+        walked = self.link[steps], self.state[steps], self.arc[steps]
+        return Trips(self.network, self.ids[chosen], start, *walked, self.table.select(chosen))
+
+    def split(self, share: float = 0.2, seed: int = 0) -> tuple[Trips, Trips]:
+        """Training and test trips, the latter a random `share` of all."""
+        if not 0 < share < 1:
+            raise InputError(f"The test share is {share}. Give a number between 0 and 1.")
+        if len(self) < 2:
+            raise InputError(f"{self.name} has too few trips to split. Give two or more.")
+        size = min(max(round(share * len(self)), 1), len(self) - 1)
+        test = np.random.default_rng(seed).permutation(len(self)) < size
+        return self.select(~test), self.select(test)
+
+    def to_frame(self) -> pd.DataFrame:
+        """`trip_id`, `link_id` and the attributes, a row per link in driving order."""
+        trip = owners(self.start)
+        ids = {"trip_id": self.ids[trip], "link_id": self.network.link_ids[self.link].to_numpy()}
+        others = self.attributes.drop(columns=list(ids), errors="ignore").iloc[trip]
+        return pd.concat([pd.DataFrame(ids), others.reset_index(drop=True)], axis=1)
+
+    def save(self, path: PathLike) -> None:
+        """Write `to_frame` as CSV, or as Parquet if the name says so."""
+        repeated = self.ids[pd.Index(self.ids).duplicated()]
+        if len(repeated):
+            raise InputError(
+                f"Two trips have the id {quoted(repeated[0])}, and would read back as one. "
+                "Give each trip its own id."
+            )
+        write_table(self.to_frame(), path)
+
+
+def positions(which: ArrayLike, size: int) -> Ints:
+    """Positions from positions or from a mask."""
+    which = np.asarray(which)
+    return np.arange(size)[which if which.size else slice(0)].reshape(-1)
+
+
+def _check_layout(ids: Texts, start: Ints, link: Ints, records: int, links: int) -> None:
+    sizes = np.diff(start)
+    if not len(ids) == records == len(start) - 1 or start[0] != 0 or start[-1] != len(link):
+        raise InputError("The trips' ids, starts, links and attributes differ in size. Match them.")
+    if (sizes < 1).any():
+        raise InputError(f"Trip {quoted(ids[sizes.argmin()])} has no links. Leave it out.")
+    if ((link < 0) | (link >= links)).any():
+        raise InputError(f"A link position is outside 0 to {links - 1}. Use this network's links.")
+    if len(ids):
+        what = f"links in trip {quoted(ids[sizes.argmax()])}"
+        limits.require_within(int(sizes.max()), limits.TRIP_LINKS, what, "Check the trip ids.")
