@@ -14,6 +14,7 @@ FORMULA_DEPTH = 25  # brackets within brackets, and factors in one interaction
 UNPACKED_BYTES = 8 * 2**30
 TURNS = 50_000_000
 RESTRICTION_LINKS = 200
+ROAD_POINTS = 50_000_000
 COLUMNS = 2_000
 TABLE_BYTES = 2 * 2**30
 TABLE_CELLS = 500_000_000

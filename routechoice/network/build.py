@@ -117,14 +117,14 @@ def _checked_links(table: Table, shape: str | None) -> Table:
     limits.require_within(len(table), limits.LINKS, f"links in {table.name}", "Clip the network.")
     from_node, to_node = table.ids(tail), table.ids(head)
     key = table.find(*columns.LINK_ID)
-    ids = _made_up_ids(from_node, to_node) if key is None else table.ids(key)
+    ids = made_up_ids(from_node, to_node) if key is None else table.ids(key)
     _refuse_repeats(table, ids, "link")
     frame = {"link_id": ids, "from_node": from_node, "to_node": to_node}
     attributes = columns.attributes(table, without=[key, tail, head, shape])
     return replace(table, frame=pd.DataFrame(frame | attributes))
 
 
-def _made_up_ids(from_node: Texts, to_node: Texts) -> Texts:
+def made_up_ids(from_node: Texts, to_node: Texts) -> Texts:
     """`from-to`, then `from-to:2` for a parallel link: adding other links changes no id."""
     ids = from_node + "-" + to_node
     earlier = pd.Series(ids).groupby(ids, sort=False).cumcount().to_numpy()

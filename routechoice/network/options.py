@@ -1,6 +1,6 @@
 """What a user can say about a network's source. Each format takes what applies to it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,11 @@ class NetworkOptions:
     length_unit: str | None = None
     speed_unit: str | None = None
     time_unit: str | None = None
+    bbox: Sequence[float] | None = None
+    polygon: object = None
+    layer: str | None = None
+    two_way: bool | None = None
+    snap: float | None = None
 
     @property
     def units(self) -> dict[str, Any]:

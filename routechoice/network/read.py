@@ -1,33 +1,61 @@
 """One way in for every format of network."""
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from routechoice import progress
 from routechoice.errors import InputError
 from routechoice.files.output import PathLike
 from routechoice.network import borlange, tabular
+from routechoice.network.formats import recognise
 from routechoice.network.network import Network
 from routechoice.network.options import NetworkOptions
+
+PLACE = "place:"
+
+Reader = Callable[[Any, NetworkOptions], Network]
 
 
 class Format(NamedTuple):
     description: str
-    recognises: Callable[[Path], bool]
-    read: Callable[[Path, NetworkOptions], Network]
+    read: Reader
+    takes: tuple[str, ...]
+    """Those of the options in `_SPECIAL` that mean something for this format."""
 
 
-# The first format that recognises a source reads it.
-FORMATS = (
-    Format("a folder with links.csv", tabular.is_folder, tabular.read_folder),
-    Format("a folder with linkIncidence.txt", borlange.is_borlange, borlange.read_borlange),
-    Format("a table of links", tabular.is_table, tabular.read_links),
-)
+def _lazily(module: str, function: str) -> Reader:
+    """A reader whose module, with its GIS libraries, is imported when it is first used."""
+    name = f"routechoice.network.formats.{module}"
+    return lambda source, options: getattr(import_module(name), function)(source, options)
+
+
+_UNITS = ("length_unit", "speed_unit", "time_unit")
+_TABLES = ("crs", "columns", "nodes", *_UNITS)
+_AREA = ("bbox", "polygon")
+_LAYER = ("crs", "columns", "layer", "two_way", "snap", *_UNITS)
+_SPECIAL = tuple(dict.fromkeys(_TABLES + _AREA + _LAYER))
+
+_PLACE = Format(f"a name such as {PLACE}Porto", _lazily("osm.place", "read_place"), _AREA)
+_GRAPH = Format("an osmnx graph", _lazily("osm.graph", "read_graph"), ())
+
+# The first format that recognises a path reads it.
+FORMATS: dict[Callable[[Path], bool], Format] = {
+    recognise.is_gmns: Format("a GMNS folder", _lazily("gmns", "read_gmns"), _TABLES),
+    tabular.is_folder: Format("a folder with links.csv", tabular.read_folder, _TABLES),
+    borlange.is_borlange: Format("a folder with linkIncidence.txt", borlange.read_borlange, ()),
+    recognise.is_tntp: Format("a TNTP _net file", _lazily("tntp", "read_tntp"), _TABLES),
+    recognise.is_osm: Format("an OSM file", _lazily("osm.read", "read_osm"), _AREA),
+    recognise.is_graphml: Format("an osmnx GraphML file", _lazily("osm.graph", "read_graphml"), ()),
+    recognise.is_layer: Format("a GIS layer of lines", _lazily("layer", "read_lines"), _LAYER),
+    tabular.is_table: Format("a table of links", tabular.read_links, _TABLES),
+}
 
 
 def read_network(
-    source: PathLike,
+    source: Any,
     *,
     crs: str | None = None,
     columns: Mapping[str, str] | None = None,
@@ -36,13 +64,22 @@ def read_network(
     length_unit: str | None = None,
     speed_unit: str | None = None,
     time_unit: str | None = None,
+    bbox: Sequence[float] | None = None,
+    polygon: Any = None,
+    layer: str | None = None,
+    two_way: bool | None = None,
+    snap: float | None = None,
 ) -> Network:
-    """Read a network from a folder or a file.
+    """Read a network from a folder, a file, an osmnx graph, or a name such as "place:Porto".
 
     `crs` is that of the coordinates. `columns` maps our column names to the source's, as in
     `{"link_id": "n_id"}`. `nodes` is a table of nodes kept elsewhere. The units say what the
     source's `length`, speed and `travel_time` are in; stated lengths become kilometres, and
     stated times minutes.
+
+    OpenStreetMap can be cut to a `bbox` (west, south, east, north, in degrees) and to a `polygon`
+    (a GIS file, or a shapely polygon in degrees). Of a GIS file, `layer` names the layer,
+    `two_way` says what rows are that state no direction, and ends closer than `snap` metres meet.
     """
     options = NetworkOptions(
         crs=crs,
@@ -52,15 +89,43 @@ def read_network(
         length_unit=length_unit,
         speed_unit=speed_unit,
         time_unit=time_unit,
+        bbox=bbox,
+        polygon=polygon,
+        layer=layer,
+        two_way=two_way,
+        snap=snap,
     )
-    path = Path(source)
+    if not isinstance(source, str | os.PathLike):
+        found, name = _GRAPH, "the graph"
+    elif str(source).startswith(PLACE):
+        found, name = _PLACE, str(source).removeprefix(PLACE).strip()
+        source = name
+    else:
+        source = Path(source)
+        found, name = _format_of(source), source.name
+    _refuse_idle_options(found, options, name)
+    with progress.task(f"Reading {name}"):
+        return found.read(source, options)
+
+
+def _format_of(path: Path) -> Format:
     try:
         path.stat()
-        found = next((known for known in FORMATS if known.recognises(path)), None)
+        found = next((known for recognises, known in FORMATS.items() if recognises(path)), None)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the name and the folder.") from None
     if found is None:
-        choices = "; ".join(known.description for known in FORMATS)
+        choices = "; ".join(known.description for known in (*FORMATS.values(), _PLACE))
         raise InputError(f"{path} is not a network in a known format. Give one of: {choices}.")
-    with progress.task(f"Reading {path.name}"):
-        return found.read(path, options)
+    return found
+
+
+def _refuse_idle_options(found: Format, options: NetworkOptions, name: str) -> None:
+    for option in _SPECIAL:
+        value = getattr(options, option)
+        given = bool(value) if option == "columns" else value is not None
+        if given and option not in found.takes:
+            flag = "column" if option == "columns" else option.replace("_", "-")
+            raise InputError(
+                f"--{flag} has no meaning for {name}, which is {found.description}. Leave it out."
+            )

@@ -1,0 +1,1 @@
+"""Other people's formats. Each module turns one into the tables that `build_network` takes."""

@@ -1,0 +1,223 @@
+"""What OpenStreetMap's tags mean to the driver of a car."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from statistics import fmean
+
+Tags = Mapping[str, str]
+
+ATTRIBUTION = "© OpenStreetMap contributors"
+
+# The drivable classes, with the speed in km/h taken where a road states none. The table is fixed
+# rather than learnt from the extract, so that a link's time does not depend on the clip.
+ASSUMED_SPEED = {
+    "motorway": 110.0,
+    "motorway_link": 60.0,
+    "trunk": 80.0,
+    "trunk_link": 50.0,
+    "primary": 50.0,
+    "primary_link": 40.0,
+    "secondary": 50.0,
+    "secondary_link": 40.0,
+    "tertiary": 40.0,
+    "tertiary_link": 30.0,
+    "unclassified": 30.0,
+    "residential": 30.0,
+    "road": 30.0,
+    "service": 15.0,
+    "living_street": 10.0,
+}
+
+# From the most specific to the most general: the first that is tagged decides.
+CAR_MODES = ("motorcar", "motor_vehicle", "vehicle")
+
+_CLOSED = {"no", "private", "agricultural", "forestry", "delivery", "emergency", "military"}
+_CLOSED |= {"bus", "psv", "taxi", "permit"}
+_OBSTACLES = {"bollard", "block", "jersey_barrier", "cycle_barrier", "motorcycle_barrier"}
+_OBSTACLES |= {"stile", "turnstile", "kissing_gate", "bus_trap", "planter", "debris", "log"}
+
+_MILE = 1.609344
+_PER_HOUR = {"mph": _MILE, "knots": 1.852}
+_SPEED = re.compile(r"(\d{1,3}(?:[.,]\d{1,3})?) ?(mph|knots|km/h|kmh|kph)?")
+_ZONE = re.compile(r"zone:?(\d{1,3})|(\d{1,3})")
+_MPH_COUNTRIES = {"gb", "uk", "us"}
+# Typical legal limits, for values such as `PT:urban`; then the countries that depart from them.
+_IMPLICIT_SPEED = {
+    "urban": 50.0,
+    "rural": 90.0,
+    "trunk": 100.0,
+    "motorway": 120.0,
+    "living_street": 20.0,
+    "bicycle_road": 30.0,
+    "nsl_restricted": 30 * _MILE,
+    "nsl_single": 60 * _MILE,
+    "nsl_dual": 70 * _MILE,
+}
+_NATIONAL_SPEED = {
+    "urban": {"ru": 60.0, "by": 60.0, "gb": 30 * _MILE},
+    "rural": {"de": 100.0, "at": 100.0, "gb": 60 * _MILE}
+    | dict.fromkeys(("fr", "ch", "nl", "dk", "no", "fi"), 80.0),
+    "motorway": {"gb": 70 * _MILE, "ru": 110.0, "pl": 140.0}
+    | dict.fromkeys(("de", "at", "fr", "it", "cz", "dk", "hu", "ro"), 130.0),
+    "living_street": {"de": 7.0, "at": 7.0},
+}
+_WORDS = {"none": 130.0, "walk": 7.0}
+
+
+@dataclass(frozen=True, slots=True)
+class Road:
+    """A way as driven in one direction."""
+
+    road_class: str
+    name: str
+    speed: float
+    speed_assumed: bool
+    lanes: float
+    roundabout: bool
+    bridge: bool
+    tunnel: bool
+    toll: bool
+
+
+def fold(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Tags in lower case, but for the name. Of `oneway` and `Oneway`, the proper key wins."""
+    tags: dict[str, str] = {}
+    for key, value in pairs:
+        lower = key.lower()
+        if lower == key or lower not in tags:
+            tags[lower] = value.strip() if lower in ("name", "ref") else value.strip().lower()
+    return tags
+
+
+def values(text: str) -> list[str]:
+    """The parts of a value that lists several, with `;`, or one per lane, with `|`."""
+    return [part.strip() for part in text.replace("|", ";").split(";") if part.strip()]
+
+
+def why_not_drivable(tags: Tags) -> str | None:
+    """The reason to leave a way out, if there is one."""
+    classes = values(tags.get("highway", ""))
+    if not classes or not all(name in ASSUMED_SPEED for name in classes):
+        return "not a road for cars"
+    if tags.get("area") == "yes":
+        return "an area, not a line"
+    if tags.get("service") in ("parking_aisle", "parking"):
+        return "an aisle of a car park"
+    if tags.get("service") in ("emergency_access", "private") or not any(directions(tags)):
+        return "closed to cars by its access tags"
+    return None
+
+
+def directions(tags: Tags) -> tuple[bool, bool]:
+    """Whether a car may drive along the way's nodes, and against them."""
+    oneway = _first(tags, *(f"oneway:{mode}" for mode in CAR_MODES), "oneway")
+    if oneway is None:
+        implied = tags.get("highway") == "motorway" or _is_roundabout(tags)
+        oneway = "yes" if implied else "no"
+    along = oneway not in ("-1", "reverse")
+    against = oneway not in ("yes", "true", "1")
+    return (
+        along and _access(tags, "forward") is not False,
+        against and _access(tags, "backward") is not False,
+    )
+
+
+def road(tags: Tags, side: str, *, two_way: bool) -> Road:
+    """The attributes of a drivable way in its `forward` or `backward` direction."""
+    road_class = values(tags["highway"])[0]
+    keys = (f"maxspeed:{side}", "maxspeed", "maxspeed:lanes", "maxspeed:type", "source:maxspeed")
+    limits = (speed_limit(tags[key]) for key in keys if key in tags)
+    limit = next((speed for speed in limits if speed), None)
+    return Road(
+        road_class=road_class,
+        name=tags.get("name") or tags.get("ref", ""),
+        speed=limit or ASSUMED_SPEED[road_class],
+        speed_assumed=limit is None,
+        lanes=_lanes(tags, side, two_way) or (2.0 if road_class in ("motorway", "trunk") else 1.0),
+        roundabout=_is_roundabout(tags),
+        bridge=tags.get("bridge", "no") != "no",
+        tunnel=tags.get("tunnel", "no") != "no",
+        toll=_first(tags, "toll:motorcar", "toll") not in (None, "no"),
+    )
+
+
+@lru_cache(maxsize=1024)
+def speed_limit(text: str) -> float | None:
+    """A `maxspeed` value in km/h: the mean where there are several, None where there is none."""
+    parts = values(text.lower())
+    # Mappers write `30;40 mph` for two limits in miles.
+    shared_unit = "mph" if parts and parts[-1].endswith("mph") else ""
+    speeds = [speed for part in parts if (speed := _one_speed(part, shared_unit))]
+    return fmean(speeds) if speeds else None
+
+
+def blocks_cars(tags: Tags) -> bool:
+    """Whether a node is a barrier that a car cannot pass."""
+    if "barrier" not in tags:
+        return False
+    allowed = _access(tags)
+    if allowed is not None:
+        return not allowed
+    return tags["barrier"] in _OBSTACLES and tags.get("bollard") != "rising"
+
+
+def signal_sides(tags: Tags) -> tuple[bool, bool]:
+    """Whether a node has a signal for traffic along its way, and against it."""
+    if "traffic_signals" not in values(tags.get("highway", "")):
+        return False, False
+    facing = _first(tags, "traffic_signals:direction", "direction")
+    return facing != "backward", facing != "forward"
+
+
+def _first(tags: Tags, *keys: str) -> str | None:
+    for key in keys:
+        if key in tags:
+            return tags[key]
+    return None
+
+
+def _is_roundabout(tags: Tags) -> bool:
+    return tags.get("junction") in ("roundabout", "circular")
+
+
+@lru_cache
+def _access_keys(side: str) -> tuple[str, ...]:
+    modes = (*CAR_MODES, "access")
+    return tuple(key for mode in modes for key in (f"{mode}:{side}", mode)) if side else modes
+
+
+def _access(tags: Tags, side: str = "") -> bool | None:
+    """Whether the tags admit a car; None where they do not say."""
+    value = _first(tags, *_access_keys(side))
+    return None if not value else not _CLOSED.issuperset(values(value))
+
+
+def _one_speed(text: str, shared_unit: str) -> float | None:
+    if number := _SPEED.fullmatch(text):
+        return float(number[1].replace(",", ".")) * _PER_HOUR.get(number[2] or shared_unit, 1.0)
+    region, colon, kind = text.partition(":")
+    if not colon:
+        return _WORDS.get(text)
+    country = region.split("-")[0]
+    if zone := _ZONE.fullmatch(kind):
+        return float(zone[1] or zone[2]) * (_MILE if country in _MPH_COUNTRIES else 1.0)
+    return _NATIONAL_SPEED.get(kind, {}).get(country, _IMPLICIT_SPEED.get(kind))
+
+
+def _lanes(tags: Tags, side: str, two_way: bool) -> float | None:
+    """Lanes in one direction. The `lanes` tag counts both."""
+    own, total = _count(tags.get(f"lanes:{side}")), _count(tags.get("lanes"))
+    if own or not total or not two_way:
+        return own or total
+    total -= _count(tags.get("lanes:both_ways")) or 0
+    other = _count(tags.get("lanes:backward" if side == "forward" else "lanes:forward"))
+    return max(1.0, total - other if other else total / 2)
+
+
+def _count(text: str | None) -> float | None:
+    if text is None:
+        return None
+    counts = [float(part) for part in values(text) if re.fullmatch(r"\d\d?(\.\d)?", part)]
+    return fmean(counts) if counts else None
