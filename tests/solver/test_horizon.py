@@ -23,27 +23,25 @@ def some_walks(policy, origins):
 
 
 @kinds
-@pytest.mark.parametrize("states", [4, 8, 37])
+@pytest.mark.parametrize("states", [4, 32, 75])
 def test_values_are_those_of_the_plain_recursion(kind, states):
     for seed in range(8):
         policy = random_policy(seed, states=states, horizon=6, **kind)
-        value = horizon.values(*policy[:4], 6, kind["final"])
+        value = horizon.Horizon(policy.process, 6, kind["final"]).values(*policy[1:4])
         np.testing.assert_allclose(value, policy.value, rtol=1e-12, atol=1e-12)
 
 
 @kinds
 @pytest.mark.parametrize("seed", range(5))
 def test_likelihood_and_gradients(kind, seed):
-    policy = random_policy(seed, states=29, horizon=6, **kind)
+    policy = random_policy(seed, states=99, horizon=6, **kind)
     process, reward, mu, stops, _ = policy
     walks = some_walks(policy, 8 + 5 * seed)
-    rng = np.random.default_rng(seed)
+    rng, solver = np.random.default_rng(seed), horizon.Horizon(process, 6, kind["final"])
     weights = rng.uniform(0.5, 2, len(walks))
 
     def evaluate(reward, mu):
-        return horizon.evaluate(
-            process, reward, mu, stops, 6, kind["final"], as_walks(walks), weights
-        )
+        return solver.evaluate(reward, mu, stops, as_walks(walks), weights)
 
     per_walk, by_reward, by_log_mu = evaluate(reward, mu)
     expected = [
@@ -62,7 +60,7 @@ def test_a_walk_longer_than_the_horizon_is_refused():
     policy = random_policy(0, horizon=6, final=0.0)
     walk = max(some_walks(policy, 5), key=len)
     with pytest.raises(InputError, match="but the horizon is 1"):
-        horizon.evaluate(*policy[:4], 1, 0.0, as_walks([walk]), np.ones(1))
+        horizon.Horizon(policy.process, 1, 0.0).evaluate(*policy[1:4], as_walks([walk]), np.ones(1))
 
 
 @pytest.mark.parametrize(

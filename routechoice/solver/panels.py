@@ -1,0 +1,89 @@
+"""The widest vectors of `lanes`, for kernels that give each lane a state of its own."""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from routechoice.arrays import Floats
+from routechoice.solver.lanes import PANEL, WIDTH, Lanes, inlined, maximum
+
+LANES = PANEL * WIDTH
+
+
+def panels(*shape: int) -> Floats:
+    """Zeros of shape (*shape, PANEL, WIDTH), starting on a cache line.
+
+    NumPy allocates them, as it asks for large pages and leaves alone those that are never used.
+    """
+    size = math.prod(shape) * LANES
+    memory = np.zeros(size + WIDTH)
+    skip = -(memory.ctypes.data // 8) % WIDTH
+    return memory[skip : skip + size].reshape(*shape, PANEL, WIDTH)
+
+
+def _window(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array, first = context.make_array(signature.args[0])(context, builder, args[0]), args[1]
+    if context.enable_boundscheck:
+        for index in (first, builder.add(first, first.type(LANES - 1))):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    panel = context.get_value_type(Lanes(LANES))
+    return builder.bitcast(builder.gep(array.data, [first]), panel.as_pointer())
+
+
+@intrinsic
+def load_window(_: Any, array: Any, first: Any) -> Any:
+    """`array[first:first + LANES]` of a flat, contiguous array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_window(context, builder, signature, args), align=8)
+
+    return Lanes(LANES)(array, types.intp), emit
+
+
+@intrinsic
+def add_to_window(_: Any, array: Any, first: Any, value: Any) -> Any:
+    """`array[first:first + LANES] += value`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        window = _window(context, builder, signature, args)
+        builder.store(builder.fadd(builder.load(window, align=8), args[2]), window, align=8)
+
+    return types.void(array, types.intp, Lanes(LANES)), emit
+
+
+@intrinsic
+def _whole_power(_: Any, biased: Any) -> Any:
+    """2^k from k + _BIAS, whose lowest bits are then the exponent field of 2^k."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        whole = ir.VectorType(ir.IntType(64), LANES)
+        return builder.bitcast(
+            builder.shl(builder.bitcast(args[0], whole), whole(52)), args[0].type
+        )
+
+    return Lanes(LANES)(Lanes(LANES)), emit
+
+
+_BIAS = 1.5 * 2.0**52 + 1023
+# 2^x = 1 + x q(x) on [-1/2, 1/2], so that 2^0 is exactly 1. The even count of nodes avoids x = 0.
+_Q = tuple(
+    np.polynomial.Chebyshev.interpolate(lambda x: np.expm1(x * math.log(2)) / x, 9, [-0.5, 0.5])
+    .convert(kind=np.polynomial.Polynomial)
+    .coef
+)
+
+
+@inlined
+def exp2(y: Any) -> Any:
+    """2^y for y <= 0, and 0 from -1023 down. The narrow range makes it cheaper than `lanes.exp`."""
+    y = maximum(y, -1023.0)
+    biased = y + _BIAS
+    x = y - (biased - _BIAS)
+    q = (((_Q[9] * x + _Q[8]) * x + _Q[7]) * x + _Q[6]) * x + _Q[5]
+    q = ((((q * x + _Q[4]) * x + _Q[3]) * x + _Q[2]) * x + _Q[1]) * x + _Q[0]
+    return (1.0 + q * x) * _whole_power(biased)
