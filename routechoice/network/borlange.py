@@ -87,8 +87,8 @@ def _nodes(count: int, tail: Ints, head: Ints) -> tuple[Ints, Ints]:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    # Link k ends at vertex 2k and starts at vertex 2k + 1.
-    size = 2 * max(count, int(head.max(initial=0)) + 1)
-    ties = coo_array((np.ones(len(tail)), (2 * tail, 2 * head + 1)), shape=(size, size))
+    # Link k ends at vertex k and starts at vertex count + k.
+    size = count + max(count, int(head.max(initial=0)) + 1)
+    ties = coo_array((np.ones(len(tail)), (tail, count + head)), shape=(size, size))
     node = pd.factorize(connected_components(ties, directed=False)[1][: 2 * count])[0] + 1
-    return node[1::2], node[0::2]
+    return node[count:], node[:count]
