@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 _EXPORTS = {
+    "DownloadError": "errors",
     "InputError": "errors",
     "NoFiniteValuesError": "errors",
     "OutputError": "errors",
@@ -19,6 +20,7 @@ _EXPORTS = {
     "Trips": "trips",
     "read_pairs": "trips",
     "read_trips": "trips",
+    "get_dataset": "datasets",
 }
 
 __all__ = sorted(_EXPORTS)

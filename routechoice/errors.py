@@ -21,6 +21,10 @@ class OutputError(RouteChoiceError, OSError):
     """A result could not be written. Earlier outputs are as they were."""
 
 
+class DownloadError(RouteChoiceError):
+    """A file could not be fetched, or is not the one expected."""
+
+
 class RouteChoiceWarning(UserWarning):
     """The result stands, but should be read with this in mind."""
 

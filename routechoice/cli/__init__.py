@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import routechoice
-from routechoice.cli import console
+from routechoice.cli import console, data
 from routechoice.cli.options import with_readers
 
 # In the order of `--help`. A command's name is its function's.
@@ -19,6 +19,7 @@ COMMANDS: list[Callable[..., None]] = [
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _command in COMMANDS:
     app.command()(with_readers(_command))
+app.add_typer(data.app, name="data")
 
 
 def _show_version(asked: bool) -> None:

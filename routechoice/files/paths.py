@@ -19,8 +19,8 @@ def split_paths(table: Table, column: str, separator: str | None = None) -> tupl
         path = _split(cell, separator)
         if path is None:
             raise InputError(
-                f'{table.where(i)}: {column} {quoted(cell)} is not a JSON array such as ["7", "12"].'
-                ' If the ids are joined by a sign, name it, as in --path-separator "_".'
+                f'{table.where(i)}: {column} {quoted(cell)} is not a JSON array such as '
+                '["7", "12"]. If the ids are joined by a sign, name it, as in --path-separator "_".'
             )
         paths.append(path)
     ids = np.array([item.strip() for path in paths for item in path], dtype=object)
