@@ -5,6 +5,8 @@ from routechoice.errors import InputError
 LINKS = 5_000_000
 TURNS_AT_NODE = 250_000
 TRIP_LINKS = 100_000
+TRACE_FIXES = 1_000_000
+MATCHED_ROAD_KM = 1_000_000
 HORIZON = 100_000
 HORIZON_VALUES = 500_000_000  # the horizon times the states, at 8 bytes each
 TOP_PATHS = 1_000

@@ -10,10 +10,12 @@ import typer
 
 import routechoice
 from routechoice.cli import console, data
+from routechoice.cli.match import match
 from routechoice.cli.options import with_readers
 
 # In the order of `--help`. A command's name is its function's.
 COMMANDS: list[Callable[..., None]] = [
+    match,
 ]  # fmt: skip
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

@@ -1,0 +1,131 @@
+"""`routechoice match`: GPS traces to trips."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from routechoice import progress
+from routechoice.cli import console
+from routechoice.cli.options import NetworkArgument, NetworkReader, ThreadsOption, assignments
+from routechoice.errors import InputError
+
+if TYPE_CHECKING:
+    from routechoice.matching import Traces
+
+
+def _gps(metavar: str, help: str, *flags: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=help, rich_help_panel="Reading the traces")
+
+
+def _setting(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="Matching")
+
+
+@dataclasses.dataclass(frozen=True)
+class TraceReader(NetworkReader):
+    """The options of `read_network` and of `read_traces`."""
+
+    occupancy: Annotated[
+        str | None, _gps("COLUMN", "0 or false while a taxi is empty; each fare becomes a trace.")
+    ] = None
+    interval: Annotated[
+        float | None, _gps("SECONDS", "The time between fixes, where a row holds a whole trace.")
+    ] = None
+    gps_crs: Annotated[
+        str | None, _gps("EPSG:N", "The traces' CRS, if not longitude and latitude.")
+    ] = None
+    gps_columns: Annotated[
+        list[str] | None,
+        _gps("OURS=YOURS", "Map a column, as in trip_id=cab. May be repeated.", "--gps-column"),
+    ] = None
+
+    def traces(self, source: Path) -> "Traces":
+        from routechoice.matching import read_traces
+
+        with progress.task(f"Reading {source}"):
+            return read_traces(
+                source,
+                occupancy=self.occupancy,
+                interval=self.interval,
+                crs=self.gps_crs,
+                columns=assignments(self.gps_columns, "--gps-column"),
+                encoding=self.encoding,
+            )
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """The options of `match`, under the same names."""
+
+    gps_error: Annotated[
+        float, _setting("METRES", "A fix's typical distance from the road; 6 times this is sought.")
+    ] = 10.0
+    max_gap: Annotated[float, _setting("SECONDS", "Cut a trace where no fix comes so long.")] = 300
+    max_jump: Annotated[float, _setting("METRES", "Cut a trace between fixes so far apart.")] = 2000
+    min_length: Annotated[float, _setting("METRES", "The shortest trip.")] = 100
+    min_share: Annotated[
+        float, _setting("SHARE", "Reject a trace if its trips would hold less of it than this.")
+    ] = 0.5
+
+
+def match(
+    network: NetworkArgument,
+    gps: Annotated[
+        Path,
+        typer.Argument(
+            metavar="GPS", help="trip_id, time, lon and lat; a POLYLINE or WKT column; or GPX."
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The trips, as CSV or Parquet.")],
+    reader: TraceReader,
+    settings: Settings,
+    quality: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="What became of each trace.", show_default="OUT-quality.csv"
+        ),
+    ] = None,
+    layers: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A GeoPackage of traces, fixes and trips.")
+    ] = None,
+    threads: ThreadsOption = None,
+) -> None:
+    """Match GPS traces to a network, and write them as trips."""
+    from routechoice import matching
+    from routechoice.matching.result import check_layers_path
+
+    quality = quality or out.parent / f"{out.stem}-quality.csv"
+    _check_outputs([out, quality], layers, inputs=[network, gps, reader.nodes])
+    if layers:
+        check_layers_path(layers)
+    traces = reader.traces(gps)
+    matches = matching.match(
+        reader.network(network), traces, **dataclasses.asdict(settings), threads=threads
+    )
+    with progress.task("Writing"):
+        if layers:
+            matches.save_layers(layers)
+        matches.save_quality(quality)
+        if not len(matches.trips):
+            raise InputError(
+                f"{gps}: no trace gave a trip, so {out} was not written. {matches.summary()}\n"
+                f"See {quality}, or lay the output of --layers over the network in a GIS."
+            )
+        matches.trips.save(out)
+    console.show(matches.summary())
+    console.note(f"Wrote {', '.join(str(path) for path in (out, quality, layers) if path)}")
+
+
+def _check_outputs(tables: list[Path], layers: Path | None, inputs: list[Any]) -> None:
+    from routechoice.files.output import check_writable
+
+    outputs = [*tables, layers] if layers else tables
+    for path in outputs:
+        check_writable(path, inputs=inputs, folder=False)
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise InputError("Two of --out, --quality and --layers are one file. Name them apart.")
+    for path in tables:
+        if path.suffix.lower() in (".gpkg", ".geojson", ".shp"):
+            raise InputError(f"{path} would be a table. End it in .csv; --layers writes a map.")

@@ -1,0 +1,33 @@
+"""The columns of a table of GPS traces, and the other names that they commonly go by."""
+
+from collections.abc import Mapping
+
+from routechoice.errors import InputError
+from routechoice.files.cells import quoted
+from routechoice.files.tables import Table
+
+OPTION = "--gps-column"
+
+TRACE_ID = (
+    "trip_id", "trace_id", "track_id", "trajectory_id", "traj_id", "trip", "trace", "track",
+    "taxi_id", "vehicle_id", "device_id", "taxi", "vehicle", "id",
+)  # fmt: skip
+TIME = ("time", "timestamp", "datetime", "gps_time", "utc", "seconds", "t")
+DATE = ("date",)
+X = ("lon", "longitude", "lng", "long", "x", "easting")
+Y = ("lat", "latitude", "y", "northing")
+GEOMETRY = ("geometry", "polyline", "wkt", "geom", "the_geom", "shape")
+OCCUPANCY = ("occupancy", "occupied")
+PORTO = ("polyline", "call_type", "taxi_id", "timestamp")
+
+_MAPPABLE = (TRACE_ID, TIME, X, Y, GEOMETRY)
+EXPECTED = tuple(name for aliases in _MAPPABLE for name in aliases)
+
+
+def mapped(table: Table, columns: Mapping[str, str]) -> Table:
+    """The table with each `ours: theirs` applied."""
+    ours = [aliases[0] for aliases in _MAPPABLE]
+    for name in columns:
+        if name not in ours:
+            raise InputError(f"{quoted(name)} is no column of traces. Map {', '.join(ours)}.")
+    return table.renamed(columns) if columns else table

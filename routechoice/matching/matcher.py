@@ -1,0 +1,159 @@
+"""`match`: checks, prepares the network once, and maps the kernels over batches of traces."""
+
+import threading
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from routechoice import limits, progress
+from routechoice.arrays import Floats, Ints, owners, starts
+from routechoice.errors import InputError
+from routechoice.files.cells import quoted
+from routechoice.files.delimited import plain
+from routechoice.matching.plane import Plane
+from routechoice.matching.result import Matches
+from routechoice.matching.traces import Traces
+from routechoice.network import Network
+from routechoice.threads import ordered_map, thread_count
+from routechoice.trips import Trips
+
+_BATCH_FIXES = 4000
+_RESERVED = {plain(name) for name in ("trip_id", "link_id", "path", "trace_id", "whole_trace")}
+
+
+def match(
+    network: Network,
+    traces: Traces,
+    *,
+    gps_error: float = 10.0,
+    max_gap: float = 300.0,
+    max_jump: float = 2000.0,
+    min_length: float = 100.0,
+    min_share: float = 0.5,
+    threads: int | None = None,
+) -> Matches:
+    """The likeliest legal path behind each trace, and an account of every trace.
+
+    Args:
+        gps_error: The typical distance of a fix from the road, in metres. Roads are sought
+            within six times this.
+        max_gap: Seconds without a fix after which a trace is cut.
+        max_jump: Metres between two fixes beyond which a trace is cut.
+        min_length: The shortest trip, in metres.
+        min_share: A trace is rejected if its trips would hold less of it than this.
+    """
+    from routechoice.matching import pieces, quality, roads, screening, search, viterbi
+
+    _require("gps_error", gps_error, 1, 100)
+    _require("max_gap", max_gap, 1, np.inf)
+    _require("max_jump", max_jump, 1, np.inf)
+    _require("min_length", min_length, 0, np.inf)
+    _require("min_share", min_share, 0, 1)
+    _check_ids(traces)
+    workers, error = thread_count(threads), float(gps_error)
+    costs = viterbi.Costs(error)
+    screen = screening.Screen(2 * error, float(max_jump), float(max_gap), drift=3 * error)
+
+    with progress.task("Preparing the network"):
+        points, link, fixes = _in_metres(network, traces)
+        shapes, states = roads.cut_shapes(points, link, len(network.links)), network.states
+        graph = roads.build_graph(shapes, states.link, states.start, states.head, costs.u_turn)
+        grid = roads.build_grid(shapes, states.link, radius=6 * error)
+    scratch = threading.local()
+
+    def work(batch: slice) -> list[quality.Verdict]:
+        if not hasattr(scratch, "labels"):
+            scratch.labels = search.new_labels(len(states.link))
+        start = traces.start[batch.start : batch.stop + 1]
+        part = slice(start[0], start[-1])
+        decoded = pieces.decode(
+            graph, grid, scratch.labels, screen, costs,
+            start - start[0], fixes[part], traces.time[part],
+        )  # fmt: skip
+        return [
+            quality.judge(trace, note, min_length, min_share)
+            for trace, note in zip(decoded, traces.notes[batch], strict=True)
+        ]
+
+    rows, paths, fates = [], [], [np.empty(0, np.int8)]
+    with progress.task("Matching traces", len(traces)) as advance:
+        for verdicts in ordered_map(work, _batches(traces.start), workers):
+            rows += [verdict.row for verdict in verdicts]
+            paths += [states.link[trip.states] for verdict in verdicts for trip in verdict.trips]
+            fates.append(np.concatenate([verdict.fate for verdict in verdicts]).astype(np.int8))
+            advance(len(verdicts))
+    table = pd.DataFrame(rows, columns=quality.Row._fields)
+    table.insert(0, "trace_id", traces.ids)
+    fate = pd.Categorical.from_codes(np.concatenate(fates), quality.FATES)
+    return Matches(_trips(network, traces, table, paths), table, traces, fate)
+
+
+def _require(name: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        allowed = f"{low} or more" if high == np.inf else f"a value from {low} to {high}"
+        raise InputError(f"{name} is {value}. Give {allowed}, or leave it out.")
+
+
+def _check_ids(traces: Traces) -> None:
+    """The trips of a split trace "x" are "x#1", "x#2", ..., so no trace may have such an id."""
+    known = set(traces.ids)
+    for name in traces.ids:
+        stem, mark, number = name.rpartition("#")
+        if mark and number.isdecimal() and stem in known:
+            raise InputError(
+                f"{traces.name}: the id {quoted(name)} is needed for a part of trace "
+                f"{quoted(stem)}, should that be split. Rename one of the two."
+            )
+
+
+def _in_metres(network: Network, traces: Traces) -> tuple[Floats, Ints, Floats]:
+    """The network's points, the link of each, and the fixes, all on one plane."""
+    if network.geometry is None or network.crs is None:
+        raise InputError(
+            f"{network.name} has no coordinates, so nothing can be matched to it. "
+            "Add a geometry column of WKT lines, or a nodes.csv with x and y."
+        )
+    from routechoice.network.lines import vertices
+
+    xy, start = vertices(network.geometry)
+    plane = Plane.around(xy, network.crs)
+    points, link = plane.metres(xy, network.crs), owners(start)
+    metres = np.hypot(*np.diff(points, axis=0)[link[1:] == link[:-1]].T).sum()
+    limits.require_within(
+        int(metres / 1000),
+        limits.MATCHED_ROAD_KM,
+        f"km of road in {network.name}",
+        "Check its CRS, or clip it to the area of the traces.",
+    )
+    fixes = plane.metres(traces.xy, traces.crs)
+    plane.check_overlap(points, fixes, traces)
+    return points, link, fixes
+
+
+def _batches(start: Ints) -> Iterator[slice]:
+    """Runs of traces with a few thousand fixes in all: enough to hide the cost of a call."""
+    first = 0
+    while first < len(start) - 1:
+        end = min(int(start.searchsorted(start[first] + _BATCH_FIXES)), len(start) - 1)
+        yield slice(first, end)
+        first = end
+
+
+def _trips(network: Network, traces: Traces, quality: pd.DataFrame, paths: list[Ints]) -> Trips:
+    first = starts(quality["trips"].to_numpy(np.int64))
+    trace = owners(first)
+    whole = quality["status"].to_numpy()[trace] == "matched"
+    number = (np.arange(len(trace)) - first[trace] + 1).astype(str).astype(object)
+    source = traces.ids[trace]
+    attributes = traces.attributes.iloc[trace].reset_index(drop=True)
+    attributes = attributes.rename(columns=lambda c: f"gps_{c}" if plain(c) in _RESERVED else c)
+    attributes.insert(0, "trace_id", source, allow_duplicates=True)
+    attributes.insert(1, "whole_trace", whole.astype(np.int64), allow_duplicates=True)
+    return Trips.from_links(
+        network,
+        np.where(whole, source, source + "#" + number),
+        starts([len(path) for path in paths]),
+        np.concatenate([np.empty(0, np.int64), *paths]),
+        attributes.loc[:, ~attributes.columns.duplicated()],
+    )

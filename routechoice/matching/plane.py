@@ -1,0 +1,111 @@
+"""One flat map in metres for a network and its traces, and the check that they belong together."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from routechoice.arrays import Bools, Floats
+from routechoice.errors import InputError, RouteChoiceWarning
+from routechoice.files.cells import quoted
+from routechoice.matching.traces import Traces
+
+WGS84 = "EPSG:4326"
+_SWAPPED = (
+    "Latitude and longitude look swapped. Put longitude first, or exchange the columns with "
+    "--gps-column lon=NAME --gps-column lat=NAME."
+)
+
+_NOWHERE = 1e8  # metres: stands for any point too far away to project
+_MARGIN = 1000.0  # metres around the network that count as its area
+
+
+def checked_crs(crs: object, xy: Floats, where: Callable[[int], str]) -> str:
+    """The CRS as text, once the fixes `xy[n, 2]` (NaN if empty) are seen to be possible in it."""
+    if crs is not None:
+        from pyproj import CRS, exceptions
+
+        try:
+            system = CRS.from_user_input(crs)
+        except exceptions.CRSError:
+            system = None
+        if system is None or not (system.is_geographic or system.is_projected):
+            raise InputError(f"{quoted(crs)} is not a CRS for maps. Give one such as EPSG:3006.")
+        crs = system.to_string()
+        if system.is_projected:
+            return crs
+    x, y = np.abs(xy).T
+    bad = (x > 360) | (y > 90)
+    if not bad.any():
+        return WGS84 if crs is None else str(crs)
+    fix = int(bad.argmax())
+    fault = "{}: ({:.10g}, {:.10g})".format(where(fix), *xy[fix])
+    if 2 * bad.sum() < len(bad):
+        raise InputError(f"{fault} is not a longitude and latitude. Correct or remove the fix.")
+    if x[fix] <= 90 and y[fix] <= 180:
+        raise InputError(f"{fault} has a latitude beyond 90. {_SWAPPED}")
+    raise InputError(
+        f"{fault} is not a longitude and latitude, so the CRS is "
+        f"{'missing' if crs is None else 'wrong'}. Give it, as in --gps-crs EPSG:3006."
+    )
+
+
+@dataclass(frozen=True)
+class Plane:
+    """A transverse Mercator projection about a network, true to 1% for 900 km either side."""
+
+    crs: str
+
+    @classmethod
+    def around(cls, points: Floats, crs: str) -> Plane:
+        # One of the points, and not their mean, which fails across the 180th meridian.
+        middle = np.argpartition(points[:, 0], len(points) // 2)[len(points) // 2]
+        lon, lat = transform(points[[middle]], crs, WGS84)[0]
+        if not np.isfinite(lon + lat):
+            raise InputError(f"The network lies outside {quoted(crs)}. Give the right --crs.")
+        return cls(f"+proj=tmerc +lon_0={lon} +lat_0={lat} +datum=WGS84 +algo=auto +type=crs")
+
+    def metres(self, xy: Floats, crs: str) -> Floats:
+        """`xy[n, 2]` on the plane. Every value is finite and small enough for the grid."""
+        flat = transform(xy, crs, self.crs)
+        return np.where(np.abs(flat) < _NOWHERE, flat, _NOWHERE)
+
+    def check_overlap(self, points: Floats, fixes: Floats, traces: Traces) -> None:
+        """Say so if the traces, at `fixes` on the plane, miss the network's `points`."""
+        inside = _in_area(fixes, points).sum()
+        if 2 * inside >= len(fixes):
+            return
+        place = "({:.6g}, {:.6g})".format(*transform(np.zeros((1, 2)), self.crs, traces.crs)[0])
+        if _in_area(self.metres(traces.xy[:, ::-1], traces.crs), points).sum() > 2 * inside:
+            raise InputError(
+                f"{traces.name}: the fixes miss the network, which lies around {place}, "
+                f"until their two coordinates are exchanged. {_SWAPPED}"
+            )
+        if not inside:
+            fix = "({:.6g}, {:.6g})".format(*traces.xy[0])
+            warnings.warn(
+                f"{traces.name}: no fix is near the network. The first is at {fix}, and the "
+                f"network lies around {place}. Check the area and the CRS of both.",
+                RouteChoiceWarning,
+                stacklevel=4,
+            )
+
+
+def transform(xy: Floats, source: str, target: str) -> Floats:
+    from pyproj import Transformer, exceptions
+
+    try:
+        convert = Transformer.from_crs(source, target, always_xy=True).transform
+    except exceptions.ProjError:
+        raise InputError(f"{quoted(source)} is not a CRS of the Earth. Give another.") from None
+    x, y = xy.T if len(xy) > 1 else xy.T.tolist()  # pyproj takes an array of one for a scalar
+    return np.column_stack(convert(x, y))
+
+
+def _in_area(fixes: Floats, points: Floats) -> Bools:
+    """Which of `fixes[n, 2]` lie in the box around a network's `points[m, 2]`, all in metres."""
+    low, high = points.min(axis=0) - _MARGIN, points.max(axis=0) + _MARGIN
+    return ((low <= fixes) & (fixes <= high)).all(axis=1)

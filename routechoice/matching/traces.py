@@ -1,0 +1,65 @@
+"""GPS traces as the matcher takes them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from routechoice.arrays import Floats, Ints, take
+from routechoice.files.tables import Texts
+from routechoice.trips.trips import positions
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Traces:
+    """Sequences of fixes in order of time. Made by `read_traces`."""
+
+    ids: Texts
+    start: Ints
+    """[traces + 1] trace i is the fixes from `start[i]` up to `start[i + 1]`; it may have none."""
+    xy: Floats
+    """[fixes, 2] in `crs`, longitude first."""
+    time: Floats
+    """[fixes] seconds, NaN where the source has no times."""
+    attributes: pd.DataFrame
+    """A row per trace: the source's other columns that are constant within traces."""
+    notes: Texts
+    """[traces] what reading left out of each, or ""."""
+    crs: str
+    name: str
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} traces of {len(self.xy):,} fixes>"
+
+    def select(self, which: ArrayLike) -> Traces:
+        """The traces at these positions, or where this mask is true."""
+        chosen = positions(which, len(self))
+        start, fixes = take(self.start, chosen)
+        return replace(
+            self,
+            ids=self.ids[chosen],
+            start=start,
+            xy=self.xy[fixes],
+            time=self.time[fixes],
+            attributes=self.attributes.iloc[chosen].reset_index(drop=True),
+            notes=self.notes[chosen],
+        )
+
+
+def numbered(names: Texts) -> Texts:
+    """Names made distinct: a second "x" becomes "x (2)"."""
+    taken, seen = set(names), Counter[str]()
+    distinct = names.copy()
+    for i in np.flatnonzero(pd.Series(names).duplicated()):
+        while distinct[i] in taken:
+            seen[names[i]] += 1
+            distinct[i] = f"{names[i]} ({seen[names[i]] + 1})"
+        taken.add(distinct[i])
+    return distinct
