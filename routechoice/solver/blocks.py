@@ -52,7 +52,7 @@ def pack(process: Process) -> Blocks:
     outcome_action = owners(process.outcome_start)
     chooser = action_state[outcome_action]
     edges, edge = _distinct(position[chooser], position[process.outcome_state])
-    slot, slot_start, window = _slots(*edges, len(action_start) - 1)
+    slot, slot_start, window = _slots(*edges, edge, len(action_start) - 1)
     edge_block, edge_lane = np.divmod(edges[0], LANES)
     successor = np.zeros(slot_start[-1] * LANES, np.uint32)
     successor[(slot_start[edge_block] + slot) * LANES + edge_lane] = edges[1]
@@ -83,13 +83,16 @@ def pack(process: Process) -> Blocks:
     )
 
 
-def _slots(source: Ints, target: Ints, blocks: int) -> tuple[Ints, Ints, Ints]:
+def _slots(source: Ints, target: Ints, outcome_edge: Ints, blocks: int) -> tuple[Ints, Ints, Ints]:
     """Each edge's slot within its block, the blocks' slot starts, and each slot's window.
 
     Edges join positions and are sorted. A block takes windows if it needs few of them.
     """
     block, lane = np.divmod(source, LANES)
-    scattered_slot = np.arange(len(source)) - np.searchsorted(source, source)
+    # In the order of the outcomes, a row's lanes mostly use the same slots, and so few terms.
+    order = np.lexsort((_largest(outcome_edge, np.arange(len(outcome_edge)), len(source)), source))
+    scattered_slot = np.empty_like(source)
+    scattered_slot[order] = np.arange(len(source)) - np.searchsorted(source, source)
     scattered_slots = _largest(block, scattered_slot + 1, blocks)
     (window_block, window_start), edge_window = _distinct(block, target - lane + LANES)
     window_start -= LANES  # it was added to keep the pairs positive
@@ -108,7 +111,7 @@ def _slots(source: Ints, target: Ints, blocks: int) -> tuple[Ints, Ints, Ints]:
 def _terms(
     row: Ints, slot: Ints, lane: Ints, probability: Floats
 ) -> tuple[tuple[Ints, Ints], Ints, Floats]:
-    """Gather probabilities into terms: their rows and slots, their vectors' numbers, the vectors."""
+    """The terms' rows and slots, which vector each has, and the vectors."""
     used = probability > 0
     terms, term = _distinct(row[used], slot[used])
     table = np.zeros((len(terms[0]), LANES))

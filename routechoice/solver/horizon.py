@@ -31,12 +31,13 @@ def check(horizon: int, states: int) -> None:
 
 
 class Horizon:
-    """A process with `choices` choices, after which every state is worth `final`.
+    """A process with `choices` choices, after which states are worth `final`.
 
-    `final` is -inf where arrival is required, and 0 otherwise. Threads may share an instance.
+    `final`, one number or one per state, is -inf where no walk may be cut off, and otherwise 0.
+    Threads may share an instance.
     """
 
-    def __init__(self, process: Process, choices: int, final: float) -> None:
+    def __init__(self, process: Process, choices: int, final: float | Floats) -> None:
         check(choices, len(process.action_start) - 1)
         self.process, self.choices, self.final = process, int(choices), final
         self._blocks = pack(process)
@@ -96,7 +97,7 @@ class Horizon:
 
     def _values(self, work: Work) -> Floats:
         value = panels(self.choices + 1, len(work.mu))
-        value[-1] = self.final
+        value[-1].ravel()[self._blocks.position] = self.final
         _sweep_back(self._blocks, work, value)
         return value
 

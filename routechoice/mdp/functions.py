@@ -1,0 +1,104 @@
+"""Rewards and scales as functions of parameters: values, and a vector-Jacobian product."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from routechoice import limits
+from routechoice.arrays import Floats, owners
+from routechoice.errors import InputError
+from routechoice.mdp import inputs
+
+
+class Differentiable:
+    """Any differentiable function of parameters θ.
+
+    Args:
+        values: `values(θ)` gives a number for each state or, for a reward, for each pair.
+        vjp: `vjp(θ, g)` gives Σ g[i] ∂values[i]/∂θ, where g is shaped like the values.
+        start: The θ from which a fit begins.
+        names: A name for each parameter; by default "x0", "x1" and so on.
+    """
+
+    def __init__(
+        self,
+        values: Callable[[Floats], ArrayLike],
+        vjp: Callable[[Floats, Floats], ArrayLike],
+        start: ArrayLike,
+        *,
+        names: Iterable[str] | None = None,
+    ) -> None:
+        self._values, self._vjp = values, vjp
+        self.start = inputs.numbers(start, "The start")
+        if self.start.ndim != 1 or not len(self.start) or not np.isfinite(self.start).all():
+            raise InputError("The start must be a flat list with a finite number per parameter.")
+        self.names = _names(names, len(self.start))
+
+    def values(self, theta: Floats) -> Floats:
+        return inputs.numbers(self._values(theta.copy()), "What `values` returns")
+
+    def vjp(self, theta: Floats, by_value: Floats) -> Floats:
+        gradient = inputs.numbers(self._vjp(theta.copy(), by_value), "What `vjp` returns")
+        if gradient.shape != theta.shape:
+            raise InputError(
+                f"`vjp` returned the shape {gradient.shape}. It must return a number for each of "
+                f"the {len(theta):,} parameters."
+            )
+        return gradient
+
+    def typical_sizes(self, visits: Floats) -> Floats:
+        """How far a unit of each parameter moves the values, given their uses per trajectory."""
+        return np.ones(len(self.names))
+
+
+class Linear(Differentiable):
+    """θ·F. The features F are held as a sparse matrix, so one-hot features cost little.
+
+    Args:
+        features: A dense or sparse matrix with a column for each parameter and a row for each
+            state or, for a reward, for each pair; or an array (states, actions, parameters).
+        names: By default a DataFrame's column names, or else "x0", "x1" and so on.
+    """
+
+    def __init__(self, features: Any, *, names: Iterable[str] | None = None) -> None:
+        if names is None and hasattr(features, "columns"):
+            names = features.columns
+        if hasattr(features, "columns"):  # columns of mixed types would otherwise become objects
+            features = np.transpose([column.to_numpy() for _, column in features.items()])
+        self._features = matrix = inputs.matrix(features, "The features")
+        self._shape = tuple(np.shape(features)[:-1])
+        limits.require_within(matrix.shape[1], limits.MDP_PARAMETERS, "features", "Use fewer.")
+        super().__init__(self._product, self._transposed, np.zeros(matrix.shape[1]), names=names)
+        for k in np.flatnonzero(~np.isfinite(matrix.data))[:1]:
+            raise InputError(
+                f'The feature "{self.names[matrix.indices[k]]}" is {matrix.data[k]} in row '
+                f"{owners(matrix.indptr)[k]}. Give a finite number."
+            )
+
+    def _product(self, theta: Floats) -> Floats:
+        return (self._features @ theta).reshape(self._shape)
+
+    def _transposed(self, theta: Floats, by_value: Floats) -> Floats:
+        return by_value.ravel() @ self._features
+
+    def typical_sizes(self, visits: Floats) -> Floats:
+        matrix, count = self._features, len(self.names)
+        entries = np.maximum(np.bincount(matrix.indices, minlength=count), 1)
+        mean_square = np.bincount(matrix.indices, matrix.data**2, count) / entries
+        touched = np.bincount(matrix.indices, visits[owners(matrix.indptr)], count)
+        return np.sqrt(mean_square * np.clip(touched, visits[visits > 0].min(initial=1.0), 1.0))
+
+
+def _names(given: Iterable[str] | None, count: int) -> tuple[str, ...]:
+    if given is None:
+        return tuple(f"x{k}" for k in range(count))
+    names = (given,) if isinstance(given, str) else tuple(map(str, given))
+    if len(names) != count:
+        raise InputError(f"There are {len(names):,} names for {count:,} parameters. Give one each.")
+    [(name, uses)] = Counter(names).most_common(1)
+    if uses > 1:
+        raise InputError(f'{uses:,} parameters are named "{name}". Give each a name of its own.')
+    return names

@@ -1,0 +1,91 @@
+"""The log-likelihood of trajectories as a function of the reward's and the scale's parameters."""
+
+import hashlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from routechoice.arrays import Floats, owners
+from routechoice.errors import InputError
+from routechoice.estimation.likelihood import Evaluation, Likelihood
+from routechoice.features.scale import ScaleLink
+from routechoice.mdp.dynamics import MDP
+from routechoice.mdp.functions import Differentiable
+from routechoice.mdp.recursion import checked_reward, checked_walks
+from routechoice.mdp.trajectories import Trajectories
+from routechoice.solver.horizon import Horizon
+
+
+class TrajectoryLikelihood(Likelihood):
+    def __init__(
+        self,
+        mdp: MDP,
+        solver: Horizon,
+        trajectories: Trajectories,
+        reward: Differentiable,
+        scale: Differentiable | None,
+        link: ScaleLink,
+    ) -> None:
+        self._mdp, self._solver = mdp, solver
+        self._reward, self._scale, self._link = reward, scale, link
+        self._walks = checked_walks(mdp, solver, trajectories)
+        self._shape = reward.values(reward.start).shape
+        self._rows = mdp.reward_rows(self._shape)
+        self.weights = trajectories.weights.copy()
+        self.reward_terms, self.scale_terms = reward.names, scale.names if scale else ()
+        if scale:
+            self._scale_index(scale, scale.start)
+        digest = hashlib.sha256()
+        for part in (*mdp.process, *self._walks, solver.choices, solver.final):
+            digest.update(np.asarray(part).tobytes())
+        self.fingerprint = digest.hexdigest()
+
+    def reward_and_mu(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The reward as its function gives it, and μ for each state."""
+        beta, gamma = np.split(theta, [len(self.reward_terms)])
+        reward = self._reward.values(beta)
+        if reward.shape != self._shape:
+            raise InputError(
+                f"The reward had the shape {self._shape}, and now has {reward.shape}. Make its "
+                "function return one shape for all parameters."
+            )
+        if self._scale is None:
+            return reward, np.ones(self._mdp.states)
+        return reward, self._link.mu(self._scale_index(self._scale, gamma))
+
+    def evaluate(self, theta: Floats) -> Evaluation:
+        beta, gamma = np.split(theta, [len(self.reward_terms)])
+        values, mu = self.reward_and_mu(theta)
+        reward = checked_reward(self._mdp, values.ravel()[self._rows])
+        per_trip, by_reward, by_log_mu = self._solver.evaluate(
+            reward, mu, self._mdp.is_terminal, self._walks, self.weights
+        )
+        by_value = np.bincount(self._rows, by_reward, values.size).reshape(values.shape)
+        gradient = [self._reward.vjp(beta, by_value)]
+        if self._scale:
+            gradient.append(self._scale.vjp(gamma, self._link.chain(by_log_mu, mu)))
+        return Evaluation(per_trip, np.concatenate(gradient))
+
+    def typical_sizes(self) -> Floats:
+        start, state, action = self._walks
+        acts = action >= 0
+        share = (self.weights / (self.weights.sum() or 1.0))[owners(start)][acts]
+        visits = np.bincount(self._rows[action[acts]], share, int(np.prod(self._shape)))
+        sizes = [self._reward.typical_sizes(visits)]
+        if self._scale:
+            visits = np.bincount(state[acts], share, self._mdp.states)
+            sizes.append(self._scale.typical_sizes(visits))
+        return np.concatenate(sizes)
+
+    def starts(self) -> Iterator[Floats]:
+        """With a horizon all rewards give finite values, so the functions' own start will do."""
+        yield np.concatenate([each.start for each in (self._reward, self._scale) if each])
+
+    def _scale_index(self, scale: Differentiable, gamma: Floats) -> Floats:
+        index = scale.values(gamma)
+        if index.shape != (self._mdp.states,):
+            raise InputError(
+                f"The scale has the shape {index.shape}. Give a number, or a row of features, for "
+                f"each of the {self._mdp.states:,} states."
+            )
+        return index

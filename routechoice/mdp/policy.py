@@ -1,0 +1,140 @@
+"""What an agent does in an MDP with given rewards and scales."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from routechoice import limits, metrics
+from routechoice.arrays import Floats, Ints, owners, take
+from routechoice.errors import InputError
+from routechoice.mdp import inputs
+from routechoice.mdp.dynamics import MDP
+from routechoice.mdp.recursion import checked_reward, checked_walks, recursion
+from routechoice.mdp.trajectories import Trajectories
+from routechoice.solver import policy as solved
+
+_MU_RANGE = 1e-100, 1e100
+
+
+class Policy:
+    """The policy that maximises expected reward plus generalized causal entropy.
+
+    Args:
+        reward: A number for each state, for each pair, or for each (state, action).
+        mu: The scale: one positive number, or one for each state. 1 everywhere is MCE.
+        horizon: The most actions that a trajectory takes.
+        must_finish: Allow only actions that are sure to lead to a terminal state in time.
+    """
+
+    def __init__(
+        self,
+        mdp: MDP,
+        *,
+        reward: ArrayLike,
+        horizon: int,
+        mu: ArrayLike = 1.0,
+        must_finish: bool = False,
+    ) -> None:
+        self.mdp, self._solver = mdp, recursion(mdp, horizon, must_finish)
+        given = inputs.numbers(reward, "The reward")
+        self._reward = checked_reward(mdp, given.ravel()[mdp.reward_rows(given.shape)])
+        self._mu = _checked_mu(inputs.numbers(mu, "The scale μ"), mdp.states)
+
+    @cached_property
+    def _solved(self) -> solved.Policy:
+        terms = self._reward, self._mu, self.mdp.is_terminal
+        return solved.Policy(self.mdp.process, *terms, self._solver.values(*terms))
+
+    @property
+    def values(self) -> Floats:
+        """(horizon + 1, states) each state's value after t actions."""
+        view = self._solved.value.view()
+        view.flags.writeable = False
+        return view
+
+    def probabilities(self, t: int = 0) -> Floats:
+        """(pairs,) P(action | state) after t actions; 0 for a terminal state's pairs."""
+        if inputs.whole(t, "t", 0) >= self._solver.choices:
+            raise InputError(f"t is {t}. The last action is at t = {self._solver.choices - 1}.")
+        process, value = self.mdp.process, self._solved.value
+        later = process.outcome_probability * value[t + 1, process.outcome_state]
+        gain = self._reward + np.bincount(owners(process.outcome_start), later, len(self._reward))
+        state = self.mdp.pair_states[self.mdp.open_pairs]
+        best = np.where(np.isneginf(value[t]), 0.0, value[t])
+        result = np.zeros(self.mdp.pairs)
+        result[self.mdp.open_pairs] = np.exp(np.minimum(gain - best[state], 0) / self._mu[state])
+        return result
+
+    def sample(self, starts: ArrayLike, *, seed: int = 0) -> Trajectories:
+        """A random trajectory from each of the states `starts`."""
+        origins = self._origins(starts)
+        what = "steps to sample (trajectories times the horizon)"
+        steps = len(origins) * self._solver.choices
+        limits.require_within(steps, limits.MDP_SAMPLED_STEPS, what, "Sample in several batches.")
+        return sample(self.mdp, self._solved, origins, seed)
+
+    def likeliest(self, starts: ArrayLike, *, top: int = 1) -> tuple[Trajectories, Floats]:
+        """The `top` likeliest trajectories from each start in turn, and their probabilities.
+
+        A probability includes the transitions. A start has fewer trajectories if no more exist.
+        """
+        top = inputs.whole(top, "top", 1)
+        walks, _, log_p = self._solved.likeliest(*_queries(self._origins(starts)), top)
+        return Trajectories.from_walks(self.mdp, walks), np.exp(log_p)
+
+    def log_likelihood(self, trajectories: Trajectories) -> Floats:
+        """Σ log P(action | state) for each trajectory. Transitions do not count."""
+        walks = checked_walks(self.mdp, self._solver, trajectories)
+        terms = self._reward, self._mu, self.mdp.is_terminal
+        return self._solver.evaluate(*terms, walks, trajectories.weights)[0]
+
+    def evaluate(self, trajectories: Trajectories) -> metrics.Scores:
+        """The log-likelihood, and how the likeliest trajectory from each first state matches."""
+        log_likelihood, seen = self.log_likelihood(trajectories), trajectories.walks
+        origins, origin = np.unique(seen.state[seen.start[:-1]], return_inverse=True)
+        best, probability = self.likeliest(origins)
+        start, steps = take(best.walks.start, origin)
+        table = metrics.trip_table(
+            np.arange(len(trajectories)),
+            log_likelihood,
+            probability[origin],
+            metrics.Sequences(start, best.walks.state[steps]),
+            metrics.Sequences(seen.start, seen.state),
+            weights=trajectories.weights,
+        )
+        return metrics.Scores.from_table(table)
+
+    def _origins(self, starts: ArrayLike) -> Ints:
+        origins = inputs.state_indices(starts, self.mdp.states, "The starts")
+        for state in origins[np.isneginf(self._solved.value[0, origins])][:1]:
+            raise InputError(
+                f"From state {state} no policy is sure to reach a terminal state within "
+                f"{self._solver.choices:,} actions. Use a longer horizon, or drop must_finish."
+            )
+        return origins
+
+
+def sample(mdp: MDP, policy: solved.Policy, origins: Ints, seed: int) -> Trajectories:
+    rng = np.random.default_rng(inputs.whole(seed, "The seed", 0))
+    walks = policy.sample(*_queries(origins), rng.integers(2**63, size=len(origins)))
+    return Trajectories.from_walks(mdp, walks)
+
+
+def _queries(origins: Ints) -> tuple[Ints, Ints, Floats]:
+    return np.arange(len(origins) + 1), origins, np.zeros(len(origins))
+
+
+def _checked_mu(mu: Floats, states: int) -> Floats:
+    if mu.shape not in ((), (states,)):
+        raise InputError(
+            f"The scale μ has the shape {mu.shape}. Give one number, or one for each of the "
+            f"{states:,} states."
+        )
+    mu, (low, high) = np.full(states, mu), _MU_RANGE
+    for state in np.flatnonzero(~((low <= mu) & (mu <= high)))[:1]:
+        raise InputError(
+            f"The scale μ is {mu[state]:g} at state {state}. Give a positive number, from {low:g} "
+            f"to {high:g}."
+        )
+    return mu

@@ -1,0 +1,159 @@
+"""Sequences of states and actions, checked against an MDP."""
+
+from collections.abc import Iterable
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from routechoice.arrays import Bools, Floats, Ints, owners, starts, take
+from routechoice.errors import InputError
+from routechoice.mdp import inputs
+from routechoice.mdp.dynamics import MDP
+from routechoice.solver.process import CUT, Walks
+
+
+class Trajectories:
+    """Trajectory i takes `actions[i][t]` in `states[i][t]`, from t = 0.
+
+    It has one state more than actions, or as many if the last action's outcome is not known.
+    It need not reach a terminal state. `weights` has a number of 0 or more for each trajectory.
+    """
+
+    def __init__(
+        self,
+        mdp: MDP,
+        states: Iterable[ArrayLike],
+        actions: Iterable[ArrayLike],
+        *,
+        weights: ArrayLike | None = None,
+    ) -> None:
+        self.mdp = mdp
+        self.walks = _walks(mdp, _lists(states, "states"), _lists(actions, "actions"))
+        self.weights = _weights(weights, len(self))
+
+    @classmethod
+    def from_walks(cls, mdp: MDP, walks: Walks, weights: Floats | None = None) -> Self:
+        """From the solver's own output, which needs no check."""
+        new = cls.__new__(cls)
+        new.mdp, new.walks = mdp, walks._replace(action=np.where(walks.action < 0, CUT, walks.action))
+        new.weights = _weights(weights, len(new))
+        return new
+
+    def __len__(self) -> int:
+        return len(self.walks.start) - 1
+
+    def __repr__(self) -> str:
+        return f"Trajectories({len(self):,}, with {self.lengths.sum():,} actions)"
+
+    @property
+    def lengths(self) -> Ints:
+        """The number of actions in each trajectory."""
+        return np.diff(self.walks.start) - (self.walks.action[self.walks.start[1:] - 1] == CUT)
+
+    @property
+    def states(self) -> list[Ints]:
+        return np.split(self.walks.state.copy(), self.walks.start[1:])[:-1]
+
+    @property
+    def actions(self) -> list[Ints]:
+        _, state, action = self.walks
+        numbers = (action - self.mdp.process.action_start[state])[action != CUT]
+        return np.split(numbers, np.cumsum(self.lengths))[:-1]
+
+    def select(self, which: ArrayLike | slice) -> Self:
+        """The trajectories at these positions, in this slice, or where this mask is true."""
+        try:
+            chosen = np.arange(len(self))[which].ravel()  # type: ignore[index]
+        except IndexError as error:
+            raise InputError(f"Cannot select from {len(self):,} trajectories: {error}.") from error
+        start, steps = take(self.walks.start, chosen)
+        walks = Walks(start, self.walks.state[steps], self.walks.action[steps])
+        return self.from_walks(self.mdp, walks, self.weights[chosen])
+
+    def split(self, share: float = 0.2, seed: int = 0) -> tuple[Self, Self]:
+        """A training set, and a test set that is a random `share` of the trajectories."""
+        if not (0 < share < 1 and 0 < round(share * len(self)) < len(self)):
+            raise InputError(
+                f"A test share of {share} of {len(self):,} trajectories leaves one side empty. "
+                "Use more trajectories, or a share nearer to 0.5."
+            )
+        order = np.random.default_rng(inputs.whole(seed, "The seed", 0)).permutation(len(self))
+        test = order < round(share * len(self))
+        return self.select(~test), self.select(test)
+
+    def on(self, mdp: MDP) -> Self:
+        """The same trajectories, checked against `mdp`."""
+        if mdp is self.mdp:
+            return self
+        return type(self)(mdp, self.states, self.actions, weights=self.weights)
+
+
+def _lists(given: Iterable[ArrayLike], what: str) -> list[Ints]:
+    lists = list(given) if isinstance(given, Iterable) else [given]
+    if any(np.isscalar(each) or each is None for each in lists):
+        raise InputError(f"The {what} must hold a list for each trajectory, as in [[0, 1], [0]].")
+    return [inputs.indices(each, f"The {what} of trajectory {k}") for k, each in enumerate(lists)]
+
+
+def _walks(mdp: MDP, states: list[Ints], actions: list[Ints]) -> Walks:
+    if len(states) != len(actions) or not states:
+        raise InputError(
+            f"There are {len(states):,} lists of states and {len(actions):,} of actions. Give one "
+            "of each for every trajectory, and at least one trajectory."
+        )
+    sizes, lengths = (np.array([len(each) for each in lists]) for lists in (states, actions))
+    for k in np.flatnonzero((sizes == 0) | (lengths > sizes) | (lengths < sizes - 1))[:1]:
+        raise InputError(
+            f"Trajectory {k} has {sizes[k]:,} states and {lengths[k]:,} actions. Give a first "
+            "state, then each action with the state that it led to."
+        )
+    start, state = starts(sizes), np.concatenate(states)
+    trajectory = owners(start)
+    time = np.arange(len(state)) - start[trajectory]
+    acts = time < lengths[trajectory]
+    number = np.zeros(len(state), np.int64)
+    number[acts] = np.concatenate(actions)
+
+    def place(step: int) -> str:
+        return f"Trajectory {trajectory[step]}, step {time[step]}"
+
+    for k in np.flatnonzero((state < 0) | (state >= mdp.states))[:1]:
+        raise InputError(f"{place(k)}: there is no state {state[k]}. Use 0 to {mdp.states - 1}.")
+    for k in np.flatnonzero(acts & mdp.is_terminal[state])[:1]:
+        raise InputError(
+            f"{place(k)}: state {state[k]} is terminal, yet an action follows. End the trajectory "
+            "there."
+        )
+    count = np.diff(mdp.process.action_start)[state]
+    for k in np.flatnonzero(acts & ((number < 0) | (number >= count)))[:1]:
+        raise InputError(
+            f"{place(k)}: state {state[k]} has no action {number[k]}. Use 0 to {count[k] - 1}."
+        )
+    action = np.where(acts, mdp.process.action_start[state] + number, CUT)
+    moves = np.flatnonzero(time < sizes[trajectory] - 1)
+    impossible = moves[~_can_lead(mdp, action[moves], state[moves + 1])]
+    for k in impossible[:1]:
+        raise InputError(
+            f"{place(k)}: action {number[k]} in state {state[k]} cannot lead to state "
+            f"{state[k + 1]} ({len(impossible):,} of {len(moves):,} steps are impossible). Correct "
+            "the trajectory, or give that transition a positive probability."
+        )
+    return Walks(start, state, action)
+
+
+def _can_lead(mdp: MDP, action: Ints, state: Ints) -> Bools:
+    possible = owners(mdp.process.outcome_start) * mdp.states + mdp.process.outcome_state
+    return np.isin(action * mdp.states + state, possible)
+
+
+def _weights(given: ArrayLike | None, count: int) -> Floats:
+    weights = np.ones(count) if given is None else inputs.numbers(given, "The weights")
+    if weights.shape != (count,):
+        raise InputError(
+            f"The weights have the shape {weights.shape}. Give one for each of the {count:,} "
+            "trajectories."
+        )
+    for k in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1]:
+        raise InputError(f"Trajectory {k} has the weight {weights[k]}. Use weights of 0 or more.")
+    return weights
