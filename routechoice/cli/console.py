@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import math
 import re
@@ -73,6 +74,8 @@ def note(text: object) -> None:
 @contextmanager
 def reporting() -> Iterator[None]:
     """Show progress and warnings, and turn a failure into a message and an exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a street's name may be outside its encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     display = _Bars() if sys.stderr.isatty() else _lines
     with warnings.catch_warnings(), progress.shown_by(display), _tidy_on_termination():
         warnings.simplefilter("default", RouteChoiceWarning)

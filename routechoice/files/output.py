@@ -19,6 +19,7 @@ SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx
 _READ_FROM_FOLDERS = frozenset(
     {"links", "link", "edges", "edge", "nodes", "node", "turns", "restrictions", "network"}
     | {"movement", "geometry", "config"}
+    | {"linkincidence", "attributeestimatedtime", "attributeturnangles"}
 )
 _READ_SUFFIXES = frozenset({"csv", "tsv", "txt", "parquet", "json"})
 

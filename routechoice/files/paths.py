@@ -19,7 +19,7 @@ def split_paths(table: Table, column: str, separator: str | None = None) -> tupl
         path = _split(cell, separator)
         if path is None:
             raise InputError(
-                f'{table.where(i)}: {column} {quoted(cell)} is not a JSON array such as '
+                f"{table.where(i)}: {column} {quoted(cell)} is not a JSON array such as "
                 '["7", "12"]. If the ids are joined by a sign, name it, as in --path-separator "_".'
             )
         paths.append(path)

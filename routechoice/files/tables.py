@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from routechoice.files.output import PathLike, replacing
 
 Texts = NDArray[np.object_]
 
-PARQUET_SUFFIXES = (".parquet", ".pq")
+PARQUET_SUFFIXES = (".parquet", ".pq", ".geoparquet")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +35,8 @@ class Table:
     name: str
     rows: Ints
     """The row of each record in its file, as a spreadsheet would number it."""
+    withheld: Mapping[str, str] = field(default_factory=dict)
+    """Columns that the file has and this table cannot hold, each with the message saying why."""
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, name: str) -> Table:
@@ -72,6 +74,9 @@ class Table:
         """As `find`, for a column that must be there. `option` is the flag that maps columns."""
         column = self.find(*aliases)
         if column is None:
+            for name, reason in self.withheld.items():
+                if plain(name) == plain(aliases[0]):
+                    raise InputError(reason)
             mapping = f", or name yours with {option} {aliases[0]}=NAME" if option else ""
             raise InputError(
                 f"{self.name} has no column {quoted(aliases[0])}. Its columns are "
@@ -98,7 +103,8 @@ class Table:
 
     def select(self, records: Ints | Bools) -> Table:
         """These records alone, still with their rows in the file."""
-        return Table(self.frame.iloc[records].reset_index(drop=True), self.name, self.rows[records])
+        frame = self.frame.iloc[records].reset_index(drop=True)
+        return replace(self, frame=frame, rows=self.rows[records])
 
     def text(self, column: str) -> Texts:
         """Cells as stripped text, "" where empty."""
@@ -114,7 +120,13 @@ class Table:
                 column,
                 "has lost digits as a floating-point number. Store ids as text or integers.",
             )
-        ids = self.text(column)
+        text = cells.as_text(series)
+        self.refuse(
+            cells.matches(text, r"^\d[.,]\d+[eE]\+[12]\d$"),
+            column,
+            "is an id that a spreadsheet has rounded. Export it again, with the ids as text.",
+        )
+        ids = text.to_numpy(zero_copy_only=False)
         if not allow_empty:
             self.refuse(ids == "", column, "")
         return ids
@@ -132,11 +144,7 @@ class Table:
         self.refuse(empty, column, "")
         if 2 * np.isnan(numbers).sum() > len(numbers):
             return times.as_seconds(pd.Series(self.text(column), dtype=object), self.where)
-        text = cells.as_text(self.frame[column].head(100))
-        if len(text) and cells.matches(text, r"^20\d\d[01]\d[0-3]\d[0-2]\d([0-5]\d){2}$").all():
-            compact = pd.Series([f"{t[:8]}T{t[8:]}" for t in self.text(column)], dtype=object)
-            return times.as_seconds(compact, self.where)
-        return times.epoch_seconds(self.numbers(column))
+        return times.from_numbers(self.numbers(column), self.where)
 
     def attribute(self, column: str) -> pd.Series:
         """A column as numbers if every filled cell is one and no digit is lost, else as text."""
@@ -212,7 +220,7 @@ def read_table(path: PathLike, *, encoding: str = "utf-8", expect: Collection[st
         text = cells.as_text(grid[position])
         title, text = text[0].as_py(), text[1:]
         used = ~cells.is_empty(text)
-        if not title and names and used.any():
+        if not title and position and used.any():
             raise delimited.too_many_cells(name, rows[used.argmax()], delimiter)
         if title:  # a nameless first column is the row index that pandas and R write
             names.append(title if columns else title.lstrip("# ") or title)
@@ -277,7 +285,12 @@ def write_table(
                 if frame[column].dtype.kind == "O" and column not in exact:
                     frame[column] = frame[column].astype(object).map(_inert)
             frame = frame.rename(columns=_inert)
-        frame.to_csv(draft, sep="\t" if suffix == ".tsv" else ",", index=False, lineterminator="\n")
+        # The csv module quotes a carriage return in a cell only if lines end in one.
+        texts = (cells.as_text(column) for _, column in frame.items() if column.dtype.kind == "O")
+        ending = "\r\n" if any(cells.matches(text, "\r").any() for text in texts) else "\n"
+        frame.to_csv(
+            draft, sep="\t" if suffix == ".tsv" else ",", index=False, lineterminator=ending
+        )
 
 
 def _inert(cell: Any) -> Any:

@@ -11,6 +11,8 @@ from routechoice.errors import InputError
 from routechoice.files.cells import quoted
 
 _EPOCH = pd.Timestamp(0, tz="UTC")
+_DAY = 86_400
+_SPREADSHEET_EPOCH = 25_569  # its number for 1 January 1970
 _CLOCK = r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?"
 _HALF_DAY = r"(?i)\b(\d{1,2})(:\d\d(?::\d\d(?:\.\d+)?)?)\s*([ap])\.?m\b\.?"
 _YEAR_LAST = r"^(\d{1,2})([./-])(\d{1,2})[./-](\d{4}|\d\d)\b,?"
@@ -20,11 +22,24 @@ _ZONE = r"\d:\d\d(?::[\d.]+)?\s*(?:Z|[+-]\d\d(?::?\d\d)?)$"
 _REMEDY = "Write times as 2024-03-31T14:05:00, or as seconds."
 
 
-def epoch_seconds(numbers: Floats) -> Floats:
-    """Numbers as seconds. Past the year 5000 they can only be milli-, micro- or nanoseconds."""
-    while len(numbers) and np.median(numbers) > 1e11:
+def from_numbers(numbers: Floats, where: Callable[[int], str]) -> Floats:
+    """Numbers as seconds, unless their size shows that they are something else."""
+    if not len(numbers):
+        return numbers
+    if numbers.min() >= 19_700_101e6 and numbers.max() < 21_000_101e6:  # 20240331140500
+        text = pd.Series(numbers.astype(np.int64)).astype(str).astype(object)
+        return as_seconds(text.str[:8] + "T" + text.str[8:], where)
+    # A spreadsheet counts days from 1900: endless decimals that come to whole seconds.
+    days = numbers.min() > _SPREADSHEET_EPOCH and numbers.max() < 80_000
+    if days and _whole(numbers * _DAY) and not _whole(numbers * 1000):
+        return np.round((numbers - _SPREADSHEET_EPOCH) * _DAY)
+    while np.median(numbers) > 1e11:  # past the year 5000: milli-, micro- or nanoseconds
         numbers = numbers / 1000
     return numbers
+
+
+def _whole(numbers: Floats) -> bool:
+    return bool(np.abs(numbers - np.round(numbers)).max() < 0.001)
 
 
 def as_seconds(text: pd.Series, where: Callable[[int], str]) -> Floats:

@@ -1,5 +1,6 @@
 """The columns of a network's tables, and the other names that they commonly go by."""
 
+from routechoice.files import cells
 from routechoice.files.tables import Table
 
 LINK_ID = ("link_id", "edge_id", "arc_id", "id", "link")
@@ -17,7 +18,18 @@ FROM_LINK = ("from_link", "from_link_id", "ib_link_id", "from_edge", "from")
 TO_LINK = ("to_link", "to_link_id", "ob_link_id", "to_edge", "to")
 SPEED = ("speed", "speed_kph", "speed_kmh", "speed_mph", "free_speed", "speed_limit", "maxspeed")
 
+_WKT_OR_WKB = r"(?i)^(srid=\d+;)?(multi)?(point|linestring)[ zm]*\(|^0[01]\w{40}"
 _FEATURES = ("travel_time", "length", "link_constant", "left_turn", "right_turn", "u_turn")
+
+
+def shapes(table: Table) -> str | None:
+    """The column of shapes. One named `shape` may also be an ordinary attribute."""
+    for alias in GEOMETRY:
+        if (column := table.find(alias)) is not None:
+            sample = cells.as_text(table.frame[column].dropna().head(100))
+            if alias == "geometry" or cells.matches(sample, _WKT_OR_WKB).any():
+                return column
+    return None
 
 
 def attributes(table: Table, *, without: list[str | None]) -> dict[str, object]:

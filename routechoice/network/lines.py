@@ -11,13 +11,15 @@ from routechoice.files.tables import Table
 
 Shapes = NDArray[np.object_]
 
+_SRID = r"^SRID=\d+;"  # how PostGIS begins its WKT
+
 
 def parse_shapes(table: Table, column: str) -> Shapes:
     """A column of WKT, WKB or shapely objects, with None for empty cells."""
     values = table.frame[column].to_numpy(object)
     if shapely.is_geometry(values).any():
         return np.where(shapely.is_geometry(values), values, None)
-    text = pd.Series(table.text(column), dtype=object)
+    text = pd.Series(table.text(column), dtype="string").str.replace(_SRID, "", regex=True)
     binary = text.str.startswith(("00", "01")).to_numpy(bool)
     shapes = np.full(len(text), None)
     with np.errstate(all="ignore"):
@@ -26,7 +28,7 @@ def parse_shapes(table: Table, column: str) -> Shapes:
             shapes[~binary] = shapely.from_wkt(text[~binary].to_numpy(), on_invalid="ignore")
         except NotImplementedError:
             raise InputError(f"{table.name} has curved shapes. Export them as lines.") from None
-    bad = shapely.is_missing(shapes) & (text != "").to_numpy()
+    bad = shapely.is_missing(shapes) & (text != "").to_numpy(bool)
     table.refuse(bad, column, "is not WKT. Write a shape as LINESTRING (x y, x y) or POINT (x y).")
     return shapes
 
@@ -36,6 +38,8 @@ def link_lines(links: Table, shapes: Shapes | None, ends: Floats | None) -> Shap
 
     ends: [links, 2, 2] the coordinates of each link's two nodes, NaN where unknown.
     """
+    if shapes is not None and shapes.shape != (len(links),):
+        raise InputError(f"{links.name} and the geometry differ in length. Give a line per link.")
     lines = np.full(len(links), None) if shapes is None else np.array(shapes, dtype=object)
     missing = shapely.is_missing(lines) | shapely.is_empty(lines)
     several = ~missing & (shapely.get_type_id(lines) == shapely.GeometryType.MULTILINESTRING)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from routechoice.arrays import Floats, Ints
 from routechoice.files.output import PathLike
 from routechoice.files.tables import Table
-from routechoice.network import folder
+from routechoice.network import folder, summary
 from routechoice.network.states import States, build_states
 
 
@@ -79,6 +79,14 @@ class Network:
         forbidden = sorted(rank[list(path)].tolist() for path in self.forbidden)
         turns = np.sort(rank[self.turn_from] * len(rank) + rank[self.turn_to]).astype("<i8")
         return hashlib.sha256(json.dumps([ids, forbidden]).encode() + turns.tobytes()).hexdigest()
+
+    def describe(self) -> dict[str, Any]:
+        """The import report: counts, components, and what was done to the source."""
+        return summary.describe(self)
+
+    def summary(self) -> str:
+        """The import report as text."""
+        return summary.as_text(self.describe())
 
     def link_numbers(self, name: str) -> Floats:
         """[links] an attribute that must be a number on every link."""

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,33 +13,59 @@ from routechoice.errors import InputError, RouteChoiceWarning
 from routechoice.files.cells import quoted
 from routechoice.files.tables import Table
 from routechoice.network import columns
+from routechoice.network.topology import Topology
 
 TURN_ANGLE = np.radians(30)
 U_TURN_ANGLE = 3.1
 
 
-def all_turns(from_node: Ints, to_node: Ints, node_ids: pd.Index, name: str) -> tuple[Ints, Ints]:
-    """Every pair of links that meet, sorted."""
-    leaving = np.bincount(from_node, minlength=len(node_ids))
-    at_node = leaving * np.bincount(to_node, minlength=len(node_ids))
+@dataclass(frozen=True, eq=False)
+class Turns:
+    """Turns from link `tail` to link `head`, sorted by the two, with the user's attributes."""
+
+    topology: Topology
+    tail: Ints
+    head: Ints
+    table: Table
+
+    def without(self, banned: list[tuple[int, ...]], nodes: Iterable[str]) -> "Turns":
+        """Less the `banned` pairs of links, and every turn at these `nodes`."""
+        links = len(self.topology.link_ids)
+        closed = self.topology.node_ids.isin([str(node) for node in nodes])
+        keep = ~np.isin(self.tail * links + self.head, [a * links + b for a, b in banned])
+        keep &= ~closed[self.topology.to_node[self.tail]]
+        return Turns(self.topology, self.tail[keep], self.head[keep], self.table.select(keep))
+
+
+def all_turns(topology: Topology) -> Turns:
+    """Every pair of links that meet."""
+    name, nodes = topology.links.name, len(topology.node_ids)
+    leaving = np.bincount(topology.from_node, minlength=nodes)
+    at_node = leaving * np.bincount(topology.to_node, minlength=nodes)
     remedy = "Check that the node columns are the right ones, or list the legal turns in turns.csv."
-    busiest = f"turns at node {quoted(node_ids[at_node.argmax()])} of {name}"
+    _limit(at_node, topology, name, remedy)
+    start, position = take(starts(leaving), topology.to_node)
+    head = np.argsort(topology.from_node, kind="stable")[position]
+    table = Table.from_frame(pd.DataFrame(index=range(len(head))), f"the turns of {name}")
+    return Turns(topology, owners(start), head, table)
+
+
+def _limit(at_node: Ints, topology: Topology, name: str, remedy: str) -> None:
+    busiest = f"turns at node {quoted(topology.node_ids[at_node.argmax()])} of {name}"
     limits.require_within(int(at_node.max()), limits.TURNS_AT_NODE, busiest, remedy)
     limits.require_within(int(at_node.sum()), limits.TURNS, f"turns in {name}", remedy)
-    start, position = take(starts(leaving), to_node)
-    return owners(start), np.argsort(from_node, kind="stable")[position]
 
 
-def listed_turns(
-    turns: Table, links: Table, link_ids: pd.Index, from_node: Ints, to_node: Ints
-) -> tuple[Ints, Ints, Table]:
-    """The user's turns, checked and sorted, and a table of their attributes."""
-    limits.require_within(len(turns), limits.TURNS, f"turns in {turns.name}", "Clip the network.")
+def listed_turns(turns: Table, topology: Topology) -> Turns:
+    """The user's own turns, checked."""
+    links, link_ids = topology.links, topology.link_ids
     names = [turns.require(*c, option="--column") for c in (columns.FROM_LINK, columns.TO_LINK)]
     tail, head = (link_ids.get_indexer(pd.Index(turns.ids(c), dtype=object)) for c in names)
     for column, position in zip(names, (tail, head), strict=True):
         turns.refuse(position < 0, column, f"is not in {links.name}. Add it, or remove the turn.")
-    apart = to_node[tail] != from_node[head]
+    node = topology.to_node[tail]
+    _limit(np.bincount(node, minlength=1), topology, turns.name, "List fewer turns.")
+    apart = node != topology.from_node[head]
     if apart.any():
         i = apart.argmax()
         before, after = links.frame.iloc[tail[i]], links.frame.iloc[head[i]]
@@ -53,7 +79,7 @@ def listed_turns(
     _, first = np.unique(key, return_index=True)
     if len(first) < len(key):
         _check_repeats(turns, frame, key)
-    return tail[first], head[first], replace(turns, frame=frame).select(first)
+    return Turns(topology, tail[first], head[first], replace(turns, frame=frame).select(first))
 
 
 def _check_repeats(turns: Table, attributes: pd.DataFrame, key: Ints) -> None:

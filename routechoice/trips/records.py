@@ -10,6 +10,7 @@ import pandas as pd
 
 from routechoice.arrays import Ints, owners, starts
 from routechoice.errors import InputError
+from routechoice.files.cells import quoted
 from routechoice.files.paths import split_paths
 from routechoice.files.tables import Table, Texts
 from routechoice.network.borlange import read_matrix
@@ -83,12 +84,16 @@ def _row_per_step(table: Table, column: str, kind: Kind) -> Records:
             if np.diff(place.to_numpy()[numbered])[continues(start)[:-1]].all():
                 order = numbered
     first = order[start[:-1]]
-    varying = [
-        name
-        for name in table.frame.columns.difference([key, column])
-        if ((text := table.text(name)) != text[first][trip]).any()
-    ]
+    varying = {}
+    for name in table.frame.columns.difference([key, column]):
+        spelling = pd.factorize(table.text(name))[0]
+        if (differs := spelling != spelling[first][trip]).any():
+            varying[name] = (
+                f"{table.where(differs.argmax())}: {name} changes within trip "
+                f"{quoted(ids[trip[differs.argmax()]])}. Give it one value for the whole trip."
+            )
     attributes = table.select(first).attributes(without=[key, column, *varying])
+    attributes = replace(attributes, withheld=varying)
     items = table.ids(column, allow_empty=True)[order]
     return Records(ids, start, items, table.rows[order], kind, attributes)
 

@@ -12,7 +12,7 @@ import shapely
 from routechoice.arrays import Bools, Ints, owners
 from routechoice.errors import InputError
 from routechoice.files.tables import Table, Texts
-from routechoice.network.build import build_network, made_up_ids
+from routechoice.network.build import build_network
 from routechoice.network.formats.osm import tags as osm
 from routechoice.network.formats.osm.area import chosen_area
 from routechoice.network.formats.osm.attributes import assumed_speeds, link_attributes
@@ -22,6 +22,7 @@ from routechoice.network.formats.osm.segments import Chains, Segments, chain, cu
 from routechoice.network.measure import WGS84, measure
 from routechoice.network.network import Network
 from routechoice.network.options import NetworkOptions
+from routechoice.network.topology import made_up_ids
 
 
 def read_osm(path: Path, options: NetworkOptions) -> Network:

@@ -1,0 +1,71 @@
+"""Where a network lies: its nodes' points and its links' lines, checked against each other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import ArrayLike
+
+from routechoice.files.tables import Table
+from routechoice.network import columns
+from routechoice.network.lines import (
+    Shapes,
+    drawn_backwards,
+    link_lines,
+    parse_points,
+    parse_shapes,
+    vertices,
+)
+from routechoice.network.measure import Measures, checked_crs, measure
+from routechoice.network.topology import Topology, distinct_ids
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    nodes: pd.DataFrame | None
+    lines: Shapes
+    """[links] in driving direction."""
+    crs: str
+    measures: Measures
+    reversed: int
+    """How many lines were drawn against the driving direction."""
+
+
+def place(
+    topology: Topology, source: Table, geometry: ArrayLike | None, nodes: Table | None, crs: object
+) -> Placement | None:
+    """Lines from `geometry`, from a column of `source`, or from `nodes`; None if all are blank."""
+    if geometry is None and (column := columns.shapes(source)):
+        geometry = parse_shapes(source, column)
+    shapes = np.asarray(geometry, dtype=object)
+    drawn = not shapely.is_missing(shapes).all()
+    if not drawn and nodes is None:
+        return None
+    links, from_node, to_node = topology.links, topology.from_node, topology.to_node
+    points, ends = None, None
+    if nodes is not None:
+        points = _points(nodes)
+        xy = points.set_index("node_id")[["x", "y"]].reindex(topology.node_ids).to_numpy(float)
+        ends = np.stack([xy[from_node], xy[to_node]], axis=1)
+    lines = link_lines(links, shapes if drawn else None, ends)
+    system = checked_crs(crs, vertices(lines)[0], links.name if drawn or not nodes else nodes.name)
+    backwards = np.zeros(len(lines), bool)
+    if drawn:
+        backwards = drawn_backwards(links, lines, from_node, to_node, ends)
+        lines[backwards] = shapely.reverse(lines[backwards])
+    measures = measure(*vertices(lines), system, links.name)
+    return Placement(points, lines, system, measures, int(backwards.sum()))
+
+
+def _points(table: Table) -> pd.DataFrame:
+    key = table.require(*columns.NODE_ID, option="--column")
+    ids = distinct_ids(table, table.ids(key), "node").to_numpy()
+    shape = columns.shapes(table)
+    if shape is None or table.find(*columns.X):
+        axes = [table.require(*axis, option="--column") for axis in (columns.X, columns.Y)]
+        x, y = (table.numbers(axis, allow_empty=True) for axis in axes)
+    else:
+        axes, (x, y) = [], parse_points(table, shape).T
+    attributes = columns.attributes(table, without=[key, shape, *axes])
+    return pd.DataFrame({"node_id": ids, "x": x, "y": y} | attributes)
