@@ -35,6 +35,8 @@ class _Saved(BaseModel):
     iterations: NonNegativeInt
     age: NonNegativeInt
     stalls: NonNegativeInt
+    restarts: NonNegativeInt
+    refuted: list[str]
     positions: list[NonNegativeInt]
     theta: str
     block: str
@@ -85,6 +87,8 @@ class Checkpoint:
             iterations=state.iterations,
             age=state.age,
             stalls=state.stalls,
+            restarts=state.restarts,
+            refuted=[_encode(theta) for theta in state.refuted],
             positions=curvature.positions.tolist(),
             theta=_encode(state.point.theta),
             block=_encode(curvature.block),
@@ -101,6 +105,8 @@ class Checkpoint:
         count = len(objective.sizes)
         if max(saved.positions, default=-1) >= count or len(saved.steps) != len(saved.changes):
             raise _DamagedError
+        if len(set(saved.positions)) < dense:
+            raise _DamagedError
         curvature = Curvature(
             np.array(saved.positions, dtype=np.int64),
             _decode(saved.block, dense * dense).reshape(dense, dense),
@@ -108,14 +114,20 @@ class Checkpoint:
             [_decode(step, count) for step in saved.steps],
             [_decode(change, count) for change in saved.changes],
         )
-        if (curvature.diagonal <= 0).any() or (np.linalg.eigvalsh(curvature.block) == 0).any():
+        if (curvature.diagonal <= 0).any() or (np.linalg.eigvalsh(curvature.block) <= 0).any():
             raise _DamagedError
+        refuted = [_decode(theta, count) for theta in saved.refuted]
+        for theta in refuted:  # turns the same shortcuts off again
+            if objective.at(theta):
+                objective.likelihood.confirm(theta.copy())
         point = objective.at(objective.clip(_decode(saved.theta, count)))
         # The key cannot see every change to the features, but the value at the saved point does.
         if point is None or not np.isclose(point.value, saved.value, rtol=1e-8, atol=1e-6):
             return None
         objective.evaluations = saved.evaluations
-        return State(point, curvature, saved.iterations, saved.age, saved.stalls)
+        return State(
+            point, curvature, saved.iterations, saved.age, saved.stalls, saved.restarts, refuted
+        )
 
 
 class _DamagedError(Exception):

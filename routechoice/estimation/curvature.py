@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from routechoice.arrays import Bools, Floats, Ints
-from routechoice.estimation.differences import Differences, differences
+from routechoice.estimation.differences import differences
 from routechoice.estimation.objective import Objective, Point, inner
 
 DENSE_TERMS = 60  # with more named terms, an evaluation for each costs more than it saves
 _MEMORY = 25  # steps remembered
-_PROBE = 1e-5  # a finite difference, in units of reward
+_STRETCH = 5.0
+_PROBE = 1e-4  # a finite difference, in units of reward
 
 
 @dataclass
@@ -39,19 +40,11 @@ class Curvature:
         result = self._guess(result, moving)
         if curved:
             _, y, sy = curved[-1]
-            result *= self._stretch(sy / inner(y, self._guess(y, moving)))
+            # The last step tells by what factor the guess is off, though only in one direction.
+            result *= np.clip(sy / inner(y, self._guess(y, moving)), 1 / _STRETCH, _STRETCH)
         for (s, y, sy), share in zip(curved, reversed(shares), strict=True):
             result += (share - inner(y, result) / sy) * s
         return result
-
-    def variances(self, positions: Ints) -> Floats:
-        """Roughly 1/Hᵢᵢ: the squared standard error of each parameter, were the rest known."""
-        result = 1 / self.diagonal[positions]
-        return result
-
-    def _stretch(self, measured: float) -> float:
-        """How much to enlarge the guess, given what the last step says of it."""
-        return float(np.clip(measured, LO, HI)) if len(self.positions) else measured
 
     def _guess(self, gradient: Floats, moving: Bools) -> Floats:
         result = gradient / self.diagonal
@@ -61,22 +54,15 @@ class Curvature:
         return result
 
 
-LO, HI = 0.01, 100.0
-
-
 def measure(objective: Objective, point: Point) -> Curvature:
     """A fresh guess: an evaluation for each dense parameter, and one for all the rest."""
     named = np.flatnonzero(objective.free[: len(objective.terms)])
     dense = named if len(named) <= DENSE_TERMS else named[:0]
-    measured = differences(objective, point, dense, _PROBE / objective.sizes[dense])
+    measured = differences(objective, point, dense)
     diagonal = _diagonal(objective, point, measured.positions)
-    block = positive(choose(measured), objective.sizes[measured.positions])
+    block = positive(measured.outer, objective.sizes[measured.positions])
     diagonal[measured.positions] = np.diag(block)
     return Curvature(measured.positions, block, diagonal)
-
-
-def choose(measured: Differences) -> Floats:
-    return measured.outer
 
 
 def positive(matrix: Floats, sizes: Floats) -> Floats:
@@ -94,7 +80,7 @@ def _diagonal(objective: Objective, point: Point, dense: Ints) -> Floats:
     step = -point.gradient / (c * squares + objective.penalty)
     step[dense] = 0.0
     if step.any():
-        step *= 10 * _PROBE / np.abs(step * objective.sizes).max()
+        step *= _PROBE / np.abs(step * objective.sizes).max()
         if near := objective.at(objective.clip(point.theta + step)):
             step = near.theta - point.theta
             bend = inner(step, near.gradient - point.gradient - objective.penalty * step)

@@ -7,6 +7,10 @@ import numpy as np
 from routechoice.arrays import Floats, Ints
 from routechoice.estimation.objective import Objective, Point
 
+_ROUGH_STEP = 1e-5  # in units of reward
+# A fixed share of a standard error balances noise against truncation, whatever the number of trips.
+_ERROR_SHARE = 1e-4
+
 
 class Differences(NamedTuple):
     positions: Ints  # (p,) in theta
@@ -15,11 +19,20 @@ class Differences(NamedTuple):
     outer: Floats  # (p, p) the BHHH stand-in for it: Σ weight·score·scoreᵀ, plus the penalty
 
 
-def differences(objective: Objective, point: Point, positions: Ints, steps: Floats) -> Differences:
-    """One-sided differences of `steps`. A parameter that can move neither way is left out."""
+def differences(
+    objective: Objective, point: Point, positions: Ints, curvatures: Floats | None = None
+) -> Differences:
+    """One-sided differences. A parameter that can move neither way is left out.
+
+    Given rough `curvatures` (parameters,), each step is sized for an accurate Hessian.
+    """
     scores, columns, done = [], [], []
-    for position, step in zip(positions, steps, strict=True):
-        if near := _neighbour(objective, point, position, step):
+    for position in positions:
+        if curvatures is None:
+            near = _neighbour(objective, point, position, _ROUGH_STEP / objective.sizes[position])
+        else:
+            near = _sized_neighbour(objective, point, position, curvatures[position])
+        if near:
             taken = near.theta[position] - point.theta[position]
             scores.append((near.per_trip - point.per_trip) / taken)
             columns.append((near.gradient - point.gradient)[positions] / taken)
@@ -35,6 +48,25 @@ def differences(objective: Objective, point: Point, positions: Ints, steps: Floa
 def cross(a: Floats, b: Floats) -> Floats:
     """aᵀb without BLAS, whose rounding depends on its number of threads."""
     return np.einsum("ti,tj->ij", a, b)
+
+
+def _sized_neighbour(
+    objective: Objective, point: Point, position: int, curvature: float
+) -> Point | None:
+    """A neighbour at the right distance; a second try if the first shows `curvature` far out."""
+
+    def step_for(curvature: float) -> float:
+        size = objective.sizes[position]
+        return float(np.clip(_ERROR_SHARE * size / np.sqrt(curvature + 1e-300), 1e-7, 0.1) / size)
+
+    step = step_for(curvature)
+    near = _neighbour(objective, point, position, step)
+    if near is None:
+        return None
+    better = step_for(abs(near.gradient[position] - point.gradient[position]) / step)
+    if 1 / 20 < better / step < 20:
+        return near
+    return _neighbour(objective, point, position, better) or near
 
 
 def _neighbour(objective: Objective, point: Point, position: int, step: float) -> Point | None:

@@ -7,12 +7,13 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from routechoice import limits, progress
 from routechoice.arrays import Floats, Ints
 from routechoice.errors import InputError, NoFiniteValuesError, RouteChoiceWarning
-from routechoice.estimation.curvature import Curvature, measure, positive
+from routechoice.estimation.curvature import DENSE_TERMS, Curvature, measure, positive
 from routechoice.estimation.differences import Differences, differences
 from routechoice.estimation.estimates import Estimates
 from routechoice.estimation.identification import identify
@@ -24,6 +25,7 @@ from routechoice.estimation.search import NEAR, State, is_settled, search
 Start = ArrayLike | Mapping[str, float]
 
 _RESTARTS = 3
+_REFUTATIONS = 10
 
 
 def estimate(
@@ -55,11 +57,13 @@ def estimate(
         tolerance: The squared distance from the optimum, in standard errors, that is near enough.
         observe: Called with theta at the start and after each iteration.
     """
+    if number(tolerance, "The tolerance") <= 0:
+        raise InputError(f"The tolerance is {tolerance:g}. Give a small positive number.")
     with progress.task("Fitting") as advance:
         objective = Objective(likelihood, fixed or {}, bounds or {}, penalty, advance)
         codes = None if clusters is None else _cluster_codes(clusters, objective.weights)
         if max_iterations is None:
-            max_iterations = 200 if objective.free.sum() <= 60 else 5_000
+            max_iterations = 200 if objective.free.sum() <= DENSE_TERMS else 5_000
         listeners: list[Callable[[State], None]] = []
         if observe:
             listeners.append(lambda state: observe(state.point.theta.copy()))
@@ -127,11 +131,14 @@ def _optimise(
 ) -> tuple[str, Differences | None]:
     """Search until the likelihood and the Hessian both confirm the optimum, or say why not."""
     with_hessian &= objective.free[: len(objective.terms)].sum() <= limits.FORMULA_COLUMNS
-    restarts = 0
+    if with_hessian:  # a term that is running off shows as flat only when it has gone far
+        tolerance = min(tolerance, 1e-7)
     while not (reason := search(objective, state, tolerance, max_iterations, report)):
         if not objective.likelihood.confirm(state.point.theta.copy()):
-            point = objective.at(state.point.theta) or _first_point(objective, None)
-            state.point = point
+            state.refuted.append(state.point.theta)
+            if len(state.refuted) > _REFUTATIONS:
+                return "the likelihood's own check refused every optimum that was found", None
+            state.point = objective.at(state.point.theta) or _first_point(objective, None)
             continue
         if not with_hessian:
             return "", None
@@ -142,11 +149,11 @@ def _optimise(
         decrement = inner(gradient, step)
         if is_settled(step / 5, sizes, decrement, 25 * tolerance):
             return "", measured
-        if restarts == _RESTARTS:
+        if state.restarts == _RESTARTS:
             if decrement < max(NEAR, 25 * tolerance):
                 return "", measured
             return "the Hessian shows that the search stops short of the optimum", None
-        restarts += 1
+        state.restarts += 1
         block = positive(measured.hessian, sizes)
         state.curvature, state.age = Curvature(positions, block, state.curvature.diagonal), 0
     return reason, None
@@ -157,13 +164,7 @@ def _hessian(objective: Objective, state: State) -> Differences:
     theta = state.point.theta
     inside = (objective.lower < theta) & (theta < objective.upper)
     positions = np.flatnonzero(inside[: len(objective.terms)])
-    # A fixed share of each term's standard error balances rounding against truncation,
-    # whatever the units and the number of trips.
-    sizes = objective.sizes[positions]
-    steps = 3e-4 * np.sqrt(state.curvature.variances(positions))
-    return differences(
-        objective, state.point, positions, np.clip(steps * sizes, 1e-7, 1e-2) / sizes
-    )
+    return differences(objective, state.point, positions, state.curvature.diagonal)
 
 
 def _infer(
@@ -179,8 +180,6 @@ def _infer(
 
 
 def _cluster_codes(clusters: ArrayLike, weights: Floats) -> Ints:
-    import pandas as pd
-
     labels = np.asarray(clusters, dtype=object)
     if labels.shape != weights.shape:
         raise InputError(

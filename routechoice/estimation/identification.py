@@ -12,6 +12,7 @@ _NO_CURVATURE = 1e-4
 # Flat together: an eigenvalue of the Hessian, scaled to a unit diagonal, within its own error.
 _COLLINEAR = 1e-6
 _DOUBTFUL = 1e-3
+_INVOLVED = 1e-6  # a term's squared share in a flat direction that is more than error
 
 
 class Identification(NamedTuple):
@@ -49,7 +50,7 @@ def identify(measured: Differences, sizes: Floats) -> Identification:
 def _groups(null: Floats) -> list[Ints]:
     """The sets of terms that the (p, directions) flat directions tie together."""
     projection = null @ null.T
-    involved = np.flatnonzero(np.diag(projection) > 1e-5)
+    involved = np.flatnonzero(np.diag(projection) > _INVOLVED)
     if not len(involved):
         return []
     root = np.sqrt(np.diag(projection)[involved])

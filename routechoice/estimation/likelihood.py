@@ -36,10 +36,7 @@ class Likelihood(ABC):
 
     @abstractmethod
     def typical_sizes(self) -> Floats:
-        """(parameters,) how far a unit of each parameter moves a reward or a log scale.
-
-        Among many parameters, that which touches a share s of the trips counts √s times as much.
-        """
+        """(parameters,) how far a unit of each parameter moves a reward or a log scale."""
 
     def starts(self) -> Iterator[Floats]:
         """Points to start a fit from; the first with finite values is taken.

@@ -11,7 +11,7 @@ from routechoice.estimation.objective import Objective, Point, inner
 _TRIES = 12
 _DECREASE = 1e-4  # Armijo's share of the promised decrease
 _FLATTENED = 0.8  # Wolfe's: a slope above this share of the first calls for a longer step
-_NOISE = 1e-7  # a change of the objective that may be rounding alone
+_NOISE = 1e-6  # a change of the objective that may be rounding alone
 
 
 class Stride(NamedTuple):
@@ -22,7 +22,7 @@ class Stride(NamedTuple):
 def line_search(objective: Objective, origin: Point, direction: Floats) -> Stride:
     """Search downhill from `origin`, as far as the first bound."""
     slope = inner(origin.gradient, direction)
-    noise = _NOISE + 1e-13 * abs(origin.value)
+    noise = _NOISE + 1e-11 * abs(origin.value)
     with np.errstate(divide="ignore", invalid="ignore"):
         bound = np.where(direction > 0, objective.upper, objective.lower)
         room = np.where(direction != 0, (bound - origin.theta) / direction, inf)
@@ -39,12 +39,13 @@ def line_search(objective: Objective, origin: Point, direction: Floats) -> Strid
             length, blocked, shortened = length * (0.25 if blocked else 0.5), True, True
             continue
         rise, new_slope = point.value - origin.value, inner(point.gradient, direction)
-        # Within the noise, the slopes tell whether the value fell (Hager and Zhang's test).
-        fell = (
-            new_slope < -_FLATTENED * slope
-            if abs(rise) <= noise
-            else rise <= _DECREASE * length * slope
-        )
+        if abs(rise) > noise:
+            fell = rise <= _DECREASE * length * slope
+        else:
+            # Within the noise, the slopes tell whether the value fell (approximate Wolfe test).
+            fell = new_slope < -_FLATTENED * slope and (
+                not shortened or new_slope >= _FLATTENED * slope
+            )
         if not fell or (best and point.value > best.value + noise):
             if best:
                 break

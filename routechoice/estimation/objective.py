@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from routechoice.arrays import Floats
+from routechoice.arrays import Bools, Floats
 from routechoice.errors import InputError, NoFiniteValuesError
 from routechoice.estimation.likelihood import Likelihood
 from routechoice.estimation.terms import Terms
@@ -73,11 +73,11 @@ class Objective:
     def clip(self, theta: Floats) -> Floats:
         return np.clip(theta, self.lower, self.upper)
 
-    def movable(self, point: Point) -> np.ndarray:
+    def movable(self, point: Point) -> Bools:
         """(parameters,) whether each is free, and not pressed against a bound."""
         return self.free & ~self.leaves(point.theta, -point.gradient)
 
-    def leaves(self, theta: Floats, direction: Floats) -> np.ndarray:
+    def leaves(self, theta: Floats, direction: Floats) -> Bools:
         """(parameters,) whether each is on a bound, and `direction` would take it outside."""
         return ((theta <= self.lower) & (direction < 0)) | ((theta >= self.upper) & (direction > 0))
 

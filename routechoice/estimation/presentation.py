@@ -14,7 +14,7 @@ _TEXT_COLUMNS = (0, 1, 8)
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\textquotedbl{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': "''"}
     | {"[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}", "μ": r"$\mu$"}
 )
 
@@ -72,31 +72,26 @@ def html(estimates: Estimates, title: str, errors: ErrorKind | None, level: floa
 def latex(estimates: Estimates, errors: ErrorKind | None, level: float) -> str:
     """A `tabular` that needs no package, with the notes under it."""
 
-    def row(cells: list[str]) -> str:
-        return " & ".join(map(_latex_text, cells)) + r" \\"
-
     head, *body = _cells(estimates, errors, level, len(estimates.terms))
-    for cells in body:
-        cells[:] = [
+    rows = [
+        " & ".join(
             _latex_text(cell) if column in _TEXT_COLUMNS else _latex_number(cell)
             for column, cell in enumerate(cells)
-        ]
-    notes = _notes(estimates, errors, len(estimates.terms))
-    return "\n".join(
-        [
-            r"\begin{tabular}{llrrrrrrl}",
-            r"\hline",
-            row(head),
-            r"\hline",
-            *(" & ".join(cells) + r" \\" for cells in body),
-            r"\hline",
-            r"\multicolumn{9}{p{0.9\linewidth}}{\footnotesize "
-            + _latex_text(" ".join(notes))
-            + r"} \\",
-            r"\end{tabular}",
-            "",
-        ]
-    )
+        )
+        for cells in body
+    ]
+    notes = _latex_text(" ".join(_notes(estimates, errors, len(estimates.terms))))
+    lines = [
+        r"\begin{tabular}{llrrrrrrl}",
+        r"\hline",
+        " & ".join(map(_latex_text, head)) + r" \\",
+        r"\hline",
+        *(row + r" \\" for row in rows),
+        r"\hline",
+        rf"\multicolumn{{9}}{{p{{0.9\linewidth}}}}{{\footnotesize {notes}}} \\",
+        r"\end{tabular}",
+    ]
+    return "\n".join(lines) + "\n"
 
 
 def _latex_text(cell: str) -> str:

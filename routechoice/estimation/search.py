@@ -6,12 +6,12 @@ in the log-likelihood does not disturb it.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from routechoice.arrays import Floats
-from routechoice.estimation.curvature import Curvature, measure
+from routechoice.estimation.curvature import DENSE_TERMS, Curvature, measure
 from routechoice.estimation.line_search import line_search
 from routechoice.estimation.objective import Objective, Point, inner
 
@@ -29,6 +29,8 @@ class State:
     iterations: int = 0
     age: int = 0  # iterations since the curvature was measured
     stalls: int = 0  # times it came to a halt since it last gained much
+    restarts: int = 0  # times the Hessian showed that it had stopped short
+    refuted: list[Floats] = field(default_factory=list)  # optima that `confirm` refused
 
 
 def search(
@@ -100,7 +102,7 @@ def _is_stale(objective: Objective, state: State, decrement: float) -> bool:
 
 def _along_edge(objective: Objective, point: Point) -> Point:
     """Get clear of the edge of finite values by moving one parameter at a time."""
-    for position in np.flatnonzero(objective.movable(point)[: len(objective.terms)])[:60]:
+    for position in np.flatnonzero(objective.movable(point)[: len(objective.terms)])[:DENSE_TERMS]:
         for distance in (0.3, 0.03, 0.003):
             theta = point.theta.copy()
             theta[position] -= (

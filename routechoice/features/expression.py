@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from routechoice.arrays import Floats
 from routechoice.errors import InputError
+from routechoice.files.cells import quoted
 
 Lookup = Callable[[str], NDArray[Any]]  # a column by name: floats, or objects holding text
 Where = Callable[[int], str]  # the place of a row, such as 'link "88"'
@@ -81,10 +83,10 @@ class Expression:
         row = first_not_finite(result)
         if row is not None:
             given = [f"{argument[row]:g}" for argument in arguments]
-            sum_ = f"{name}({', '.join(given)})" if name in FUNCTIONS else f" {name} ".join(given)
+            needed = f"{name}({', '.join(given)})" if name in FUNCTIONS else f" {name} ".join(given)
             raise InputError(
                 f"The term {self.label} has no finite value at {where(row)}, where it needs "
-                f"{sum_}. Correct the value there, or keep it in range, as in log1p(x) or "
+                f"{needed}. Correct the value there, or keep it in range, as in log1p(x) or "
                 "max(x, 0.01)."
             )
         return result
@@ -104,8 +106,6 @@ def level_name(value: object) -> str:
 
 def levels_of(column: NDArray[Any]) -> tuple[list[str], NDArray[np.intp]]:
     """The levels in a column, sorted (numbers by size), and each row's position among them."""
-    import pandas as pd
-
     codes, found = pd.factorize(column, sort=True, use_na_sentinel=False)
     return [level_name(value) for value in found], codes
 
@@ -114,20 +114,18 @@ def _numbers(column: NDArray[Any], name: str, where: Where) -> Floats:
     if column.dtype.kind in "fiub":
         numbers = np.asarray(column, dtype=float)
     else:
-        import pandas as pd
-
         numbers = np.asarray(pd.to_numeric(column, errors="coerce"), dtype=float)
     row = first_not_finite(numbers)
     if row is None:
         return numbers
     cell = level_name(column[row])
-    found = f'holds "{cell}"' if cell else "is empty"
+    found = f"holds {quoted(cell)}" if cell else "is empty"
     raise InputError(
         f'The column "{name}" {found} at {where(row)}, where a finite number is needed. '
-        f"Put a number there or, if the column is a category, write C({quoted(name)})."
+        f"Put a number there or, if the column is a category, write C({as_written(name)})."
     )
 
 
-def quoted(name: str) -> str:
+def as_written(name: str) -> str:
     """A column's name as it is written in a formula."""
     return name if name.isidentifier() else f"`{name}`"

@@ -7,17 +7,18 @@ from math import prod
 
 import numpy as np
 
-from routechoice.arrays import Floats
+from routechoice.arrays import Floats, Ints
 from routechoice.errors import InputError, did_you_mean, listed
 from routechoice.features.expression import (
     Expression,
     Lookup,
     Where,
+    as_written,
     first_not_finite,
     levels_of,
-    quoted,
 )
 from routechoice.features.syntax import Category, Factor, parse, require_few
+from routechoice.files.cells import quoted
 
 Levels = Mapping[str, Sequence[str]]  # for each category's column, its levels in sorted order
 _Column = tuple[tuple[Factor, str], ...]  # factors to multiply, each category with its level
@@ -34,6 +35,7 @@ class Formula:
         self._terms = parse(text)
         factors = dict.fromkeys(factor for term in self._terms for factor in term)
         self._categories = [factor for factor in factors if isinstance(factor, Category)]
+        self._expressions = [factor for factor in factors if isinstance(factor, Expression)]
         uses = [use for factor in factors for use in _uses(factor)]
         self.names = tuple(dict.fromkeys(name for name, _ in uses))
         self.numeric_names = tuple(dict.fromkeys(name for name, numeric in uses if numeric))
@@ -49,7 +51,7 @@ class Formula:
             unquoted = [
                 other
                 for other in available
-                if name in other and other in self.text and quoted(other) not in self.text
+                if name in other and other in self.text and as_written(other) not in self.text
             ]
             hint = f"Write `{unquoted[0]}` in backticks. " if unquoted else ""
             raise InputError(
@@ -64,9 +66,12 @@ class Formula:
         for name, found in levels.items():
             if len(found) < 2:
                 raise InputError(
-                    f'C({quoted(name)}) needs two levels or more, but "{name}" has '
+                    f'C({as_written(name)}) needs two levels or more, but "{name}" has '
                     f"{len(found)} in its {rows:,} rows. Leave the term out."
                 )
+        for kind, name, level in dict.fromkeys(s for one in self._expressions for s in one.steps):
+            if kind == "is":
+                _require_level(name, level, levels_of(lookup(name))[0])
         self.columns(levels)
         return levels
 
@@ -87,10 +92,11 @@ class Formula:
             name: _codes(lookup, name, levels[name], where)
             for name in dict.fromkeys(one.column for one in self._categories)
         }
+        values = {one: one.values(lookup, rows, where) for one in self._expressions}
         matrix = np.empty((rows, len(columns)))
         for position, column in enumerate(columns):
             parts = [
-                factor.values(lookup, rows, where)
+                values[factor]
                 if isinstance(factor, Expression)
                 else codes[factor.column] == levels[factor.column].index(level)
                 for factor, level in column
@@ -146,22 +152,27 @@ def _kept_levels(category: Category, levels: Levels, *, has_base: bool) -> list[
         raise InputError(f"The model holds no levels for {category.label}. Fit it again.")
     if category.base is None:
         return list(known[1:] if has_base else known)
-    if category.base not in known:
-        raise InputError(
-            f'The base level "{category.base}" is not in the column "{category.column}". '
-            f"{did_you_mean(category.base, known)}Its levels are {listed(known)}."
-        )
+    _require_level(category.column, category.base, known)
     return [level for level in known if level != category.base]
 
 
-def _codes(lookup: Lookup, name: str, known: Sequence[str], where: Where) -> np.ndarray:
+def _require_level(name: str, level: str, known: Sequence[str]) -> None:
+    if level not in known:
+        raise InputError(
+            f'The formula names the level "{level}", which the column "{name}" never holds. '
+            f"{did_you_mean(level, known)}Its levels are {listed(known)}."
+        )
+
+
+def _codes(lookup: Lookup, name: str, known: Sequence[str], where: Where) -> Ints:
     """(rows,) each row's position among the `known` levels."""
     found, codes = levels_of(lookup(name))
     positions = {level: position for position, level in enumerate(known)}
     for code, level in enumerate(found):
         if level not in positions:
+            place = where(int(np.argmax(codes == code)))
             raise InputError(
-                f'The column "{name}" is "{level}" at {where(int(np.argmax(codes == code)))}, a '
+                f'The column "{name}" is {quoted(level)} at {place}, a '
                 f"level that the model was not fitted with. Change it to one of {listed(known)}, "
                 "or fit the model again."
             )
