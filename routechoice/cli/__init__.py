@@ -11,10 +11,12 @@ import typer
 import routechoice
 from routechoice.cli import console, data
 from routechoice.cli.match import match
+from routechoice.cli.network import network
 from routechoice.cli.options import with_readers
 
 # In the order of `--help`. A command's name is its function's.
 COMMANDS: list[Callable[..., None]] = [
+    network,
     match,
 ]  # fmt: skip
 

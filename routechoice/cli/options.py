@@ -73,6 +73,20 @@ class NetworkReader:
     time_unit: Annotated[
         str | None, _network("min|s|h", "The unit of travel_time, which then becomes minutes.")
     ] = None
+    bbox: Annotated[
+        str | None, _network("W,S,E,N", "Keep the OpenStreetMap roads in this box, in degrees.")
+    ] = None
+    polygon: Annotated[
+        Path | None, _network("FILE", "Keep the OpenStreetMap roads in this GIS file's polygons.")
+    ] = None
+    layer: Annotated[str | None, _network("NAME", "The layer of a GeoPackage to read.")] = None
+    two_way: Annotated[
+        bool | None,
+        _network("", "What a layer's rows are, if no column says.", "--two-way/--one-way"),
+    ] = None
+    snap: Annotated[
+        float | None, _network("METRES", "Join the ends of a layer's lines that are this close.")
+    ] = None
     encoding: Annotated[str, _network("NAME", "The encoding of every table read.")] = "utf-8"
 
     def network(self, source: str | Path) -> "Network":

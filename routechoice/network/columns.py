@@ -1,5 +1,8 @@
 """The columns of a network's tables, and the other names that they commonly go by."""
 
+import numpy as np
+
+from routechoice.arrays import Bools
 from routechoice.files import cells
 from routechoice.files.tables import Table
 
@@ -36,3 +39,10 @@ def attributes(table: Table, *, without: list[str | None]) -> dict[str, object]:
     """The other columns, typed. Those that stand for a standard feature take its spelling."""
     spelling = {table.find(name): name for name in _FEATURES}
     return dict(table.attributes(without=without).frame.rename(columns=spelling))
+
+
+def is_centroid(nodes: Table) -> Bools:
+    """The nodes that stand for a zone, by their `node_type`."""
+    column = nodes.find("node_type")
+    kinds = nodes.text(column) if column else [""] * len(nodes)
+    return np.array(["centroid" in kind.lower() for kind in kinds], bool)

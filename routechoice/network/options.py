@@ -18,7 +18,7 @@ class NetworkOptions:
     length_unit: str | None = None
     speed_unit: str | None = None
     time_unit: str | None = None
-    bbox: Sequence[float] | None = None
+    bbox: Sequence[float] | str | None = None
     polygon: object = None
     layer: str | None = None
     two_way: bool | None = None

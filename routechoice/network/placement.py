@@ -45,7 +45,7 @@ def place(
     links, from_node, to_node = topology.links, topology.from_node, topology.to_node
     points, ends = None, None
     if nodes is not None:
-        points = _points(nodes)
+        points = node_points(nodes)
         xy = points.set_index("node_id")[["x", "y"]].reindex(topology.node_ids).to_numpy(float)
         ends = np.stack([xy[from_node], xy[to_node]], axis=1)
     lines = link_lines(links, shapes if drawn else None, ends)
@@ -58,7 +58,7 @@ def place(
     return Placement(points, lines, system, measures, int(backwards.sum()))
 
 
-def _points(table: Table) -> pd.DataFrame:
+def node_points(table: Table) -> pd.DataFrame:
     key = table.require(*columns.NODE_ID, option="--column")
     ids = distinct_ids(table, table.ids(key), "node").to_numpy()
     shape = columns.shapes(table)

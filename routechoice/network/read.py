@@ -43,7 +43,7 @@ _GRAPH = Format("an osmnx graph", _lazily("osm.graph", "read_graph"), ())
 
 # The first format that recognises a path reads it.
 FORMATS: dict[Callable[[Path], bool], Format] = {
-    recognise.is_gmns: Format("a GMNS folder", _lazily("gmns", "read_gmns"), _TABLES),
+    recognise.is_gmns: Format("a GMNS folder", _lazily("gmns.read", "read_gmns"), _TABLES),
     tabular.is_folder: Format("a folder with links.csv", tabular.read_folder, _TABLES),
     borlange.is_borlange: Format("a folder with linkIncidence.txt", borlange.read_borlange, ()),
     recognise.is_tntp: Format("a TNTP _net file", _lazily("tntp", "read_tntp"), _TABLES),
@@ -64,7 +64,7 @@ def read_network(
     length_unit: str | None = None,
     speed_unit: str | None = None,
     time_unit: str | None = None,
-    bbox: Sequence[float] | None = None,
+    bbox: Sequence[float] | str | None = None,
     polygon: Any = None,
     layer: str | None = None,
     two_way: bool | None = None,

@@ -21,9 +21,9 @@ def chosen_area(options: NetworkOptions) -> shapely.Geometry | None:
     return shapely.intersection_all(areas) if areas else None
 
 
-def _box(bbox: Sequence[float]) -> shapely.Geometry:
+def _box(bbox: Sequence[float] | str) -> shapely.Geometry:
     try:
-        west, south, east, north = map(float, bbox)
+        west, south, east, north = map(float, bbox.split(",") if isinstance(bbox, str) else bbox)
     except (TypeError, ValueError):
         west = south = east = north = np.nan
     if not (-180 <= west < east <= 180 and -90 <= south < north <= 90):

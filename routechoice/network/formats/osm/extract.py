@@ -139,7 +139,7 @@ def _read(path: Path, bounds: Bounds | None) -> Extract:
     locate = osmium.NodeLocationsForWays(osmium.index.create_map("sparse_mem_array"))
     locate.ignore_errors()
     roads, restrictions = _Roads(bounds), {}
-    with progress.task(f"Reading {path.name}") as advance:
+    with progress.task("Reading roads") as advance:
         nodes = _objects(path, osmium.osm.NODE, locate, _keys("highway", "barrier"))
         node_tags = {node.id: osm.fold(node.tags) for node in nodes}
         kinds = osmium.osm.WAY | osmium.osm.RELATION

@@ -198,8 +198,8 @@ def _exits(roads: _Roads, targets: list[int], node_id: int, only: bool) -> list[
             exits += roads.on_way(target, node_id, entering=False)
         except _SkippedError as problem:
             problems.append(problem)
-    # Where the one road allowed is beyond the edge of the map, the others are still forbidden.
-    if not exits and not (only and str(problems[0]) == OUTSIDE):
+    # Where the one road allowed is not in the network, the others are still forbidden.
+    if not exits and not (only and str(problems[0]) in (OUTSIDE, CLOSED)):
         raise problems[0]
     return exits
 

@@ -1,0 +1,38 @@
+"""`routechoice network`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from routechoice.cli import console
+from routechoice.cli.options import JsonOption, NetworkReader
+
+
+def network(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="SOURCE",
+            help="OSM, GMNS, TNTP, a GIS layer, GraphML, tables, or a name such as place:Porto.",
+        ),
+    ],
+    reader: NetworkReader,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Where to write the network's files.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Import a network from any format, and report what was done to it."""
+    from routechoice.files.output import check_writable
+
+    if out is not None:
+        check_writable(out, inputs=[source, reader.nodes, reader.polygon], folder=True)
+    imported = reader.network(source)
+    if out is not None:
+        imported.save(out)
+        console.note(f"Wrote {out}")
+    if as_json:
+        console.show_json(imported.describe())
+    else:
+        console.show(imported.summary())

@@ -1,0 +1,1 @@
+"""GMNS, the General Modeling Network Specification."""

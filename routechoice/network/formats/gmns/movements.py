@@ -1,0 +1,79 @@
+"""GMNS movements, as the legal turns between directed links."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from routechoice.arrays import Bools, Ints
+from routechoice.files.tables import Table, Texts
+from routechoice.network import columns
+from routechoice.network.topology import read_topology
+from routechoice.network.turns import all_turns
+
+_KEYS = ("mvmt_id", "node_id", "geometry", "from_link", "to_link", "ib_link_id", "ob_link_id")
+_LANES = ("start_ib_lane", "end_ib_lane", "start_ob_lane", "end_ob_lane", "ib_lane", "ob_lane")
+
+
+def legal_turns(
+    movements: Table, is_open: Bools, links: Table, closed_ids: Texts, report: dict[str, Any]
+) -> Table:
+    """The movements that are open to cars, once each, and the turns at the nodes that list none.
+
+    `links` has a row per direction; `closed_ids` are the links left out as not for cars.
+    """
+    node = movements.ids(movements.require("node_id"))
+    inbound, outbound = (
+        movements.require(*names) for names in (columns.FROM_LINK, columns.TO_LINK)
+    )
+    for side in (inbound, outbound):
+        is_open = is_open & ~pd.Index(movements.ids(side)).isin(closed_ids)
+    listed = movements.select(is_open)
+    tail = _positions(listed, inbound, node[is_open], links, "to_node")
+    head = _positions(listed, outbound, node[is_open], links, "from_node")
+
+    # A turn is listed once for each group of lanes; the driver takes the quickest.
+    column = listed.find("penalty")
+    penalty = np.nan_to_num(listed.numbers(column, True)) if column else np.zeros(len(listed))
+    by_penalty = np.argsort(penalty, kind="stable")
+    once = by_penalty[np.unique((tail * len(links) + head)[by_penalty], return_index=True)[1]]
+    dropped = [listed.find(name) for name in (*_KEYS, *_LANES)] + [inbound, outbound]
+    frame = pd.DataFrame(columns.attributes(listed, without=dropped), listed.frame.index).iloc[once]
+
+    more_tail, more_head = _unlisted_turns(links, node)
+    frame = frame.reset_index(drop=True).reindex(range(len(once) + len(more_tail)))
+    if column:
+        frame[column] = np.append(penalty[once], np.zeros(len(more_tail)))
+    ids = links.ids("link_id")
+    frame["from_link"] = ids[np.append(tail[once], more_tail)]
+    frame["to_link"] = ids[np.append(head[once], more_head)]
+    report["movements"] = {
+        "listed": len(movements),
+        "repeated": len(listed) - len(once),
+        "not for cars": len(movements) - len(listed),
+        "added at nodes that list none": len(more_tail),
+    }
+    return replace(listed, frame=frame, rows=np.append(listed.rows[once], 0 * more_tail))
+
+
+def _positions(movements: Table, column: str, node: Texts, links: Table, end: str) -> Ints:
+    """The link that each movement names. Its node tells which direction of an undirected link."""
+    ids, sources = movements.ids(column), links.ids("source_id")
+    unknown = ~pd.Index(ids).isin(sources)
+    movements.refuse(unknown, column, f"is not in {links.name}. Add it, or remove the movement.")
+    known = pd.MultiIndex.from_arrays([sources, links.ids(end)])
+    first = np.flatnonzero(~known.duplicated())  # the two directions of a loop share both
+    found = known[first].get_indexer(pd.MultiIndex.from_arrays([ids, node]))
+    verb = "end" if end == "to_node" else "start"
+    movements.refuse(found < 0, column, f"does not {verb} at this row's node_id. Correct one.")
+    return first[found]
+
+
+def _unlisted_turns(links: Table, listed_nodes: Texts) -> tuple[Ints, Ints]:
+    """Agencies often list movements at the main junctions alone. Elsewhere, all but U-turns."""
+    turns = all_turns(topology := read_topology(links))
+    node = topology.to_node[turns.tail]
+    free = ~topology.node_ids.isin(listed_nodes)[node]
+    free &= topology.to_node[turns.head] != topology.from_node[turns.tail]
+    return turns.tail[free], turns.head[free]

@@ -1,0 +1,163 @@
+"""From a folder of GMNS tables to a network."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from routechoice.arrays import Bools, Floats
+from routechoice.errors import InputError
+from routechoice.files.tables import Table, read_table
+from routechoice.network import columns
+from routechoice.network.build import build_network
+from routechoice.network.formats.gmns import units
+from routechoice.network.formats.gmns.movements import legal_turns
+from routechoice.network.formats.gmns.uses import open_to_cars
+from routechoice.network.formats.recognise import gmns_table
+from routechoice.network.formats.two_way import directed_links
+from routechoice.network.lines import Shapes, link_lines, parse_shapes, vertices
+from routechoice.network.measure import checked_crs, measure
+from routechoice.network.network import Network
+from routechoice.network.options import NetworkOptions
+from routechoice.network.placement import node_points
+from routechoice.network.units import KILOMETRES, KILOMETRES_PER_HOUR, Units
+
+_HEADERS = {
+    "link": ("link_id", "from_node_id", "to_node_id"),
+    "node": ("node_id", "x_coord", "y_coord"),
+    "geometry": ("geometry_id", "geometry"),
+    "movement": ("node_id", "ib_link_id", "ob_link_id"),
+    "config": ("dataset_name", "long_length", "speed", "crs"),
+    "use_group": ("use_group", "uses"),
+}
+_KEYS = {"link_id": columns.LINK_ID, "from_node": columns.FROM_NODE, "to_node": columns.TO_NODE}
+
+
+def read_gmns(path: Path, options: NetworkOptions) -> Network:
+    tables = _tables(path, options)
+    config, groups = _config(tables.get("config")), tables.get("use_group")
+    rows = tables["link"]
+    rows = rows.renamed({k: rows.require(*names, option="--column") for k, names in _KEYS.items()})
+    for_cars = open_to_cars(rows, groups)
+    closed_ids, rows = rows.ids("link_id")[~for_cars], rows.select(for_cars)
+    if not len(rows):
+        raise InputError(f"{rows.name} has no link that is open to cars. Check allowed_uses.")
+    report: dict[str, Any] = {"format": "GMNS", "links_not_for_cars": len(closed_ids)}
+
+    nodes = node_points(tables["node"])
+    lines = _lines(rows, tables.get("geometry"), nodes)
+    crs = checked_crs(options.crs or config.get("crs") or None, vertices(lines)[0], rows.name)
+    measured = measure(*vertices(lines), crs, rows.name).metres / 1000
+    rows = _with_travel_time(rows, measured, config, options, report)
+    rows = replace(rows, frame=rows.frame.drop(columns=rows.find("geometry") or []))
+    directed = directed_links(rows, lines, np.ones(len(rows), bool), _undirected(rows))
+    report["undirected_links_doubled"] = int(directed.backward.sum())
+
+    turns = None
+    if movements := tables.get("movement"):
+        is_open = open_to_cars(movements, groups)
+        turns = legal_turns(movements, is_open, directed.links, closed_ids, report)
+    centroids = nodes["node_id"][columns.is_centroid(tables["node"])]
+    report["centroids_not_passed_through"] = len(centroids)
+    return build_network(
+        directed.links,
+        nodes=nodes,
+        turns=turns,
+        geometry=directed.lines,
+        crs=crs,
+        no_through_nodes=centroids,
+        length_unit=options.length_unit,
+        time_unit=options.time_unit,
+        report=report,
+    )
+
+
+def _tables(folder: Path, options: NetworkOptions) -> dict[str, Table]:
+    files = {kind: gmns_table(folder, kind) for kind in _HEADERS}
+    if options.nodes is not None:
+        files["node"] = Path(options.nodes)
+    tables = {
+        kind: _tidy(read_table(file, encoding=options.encoding, expect=_HEADERS[kind]), kind)
+        for kind, file in files.items()
+        if file is not None
+    }
+    of_nodes = {k: v for k, v in options.columns.items() if k in ("node_id", "x", "y")}
+    of_links = {k: v for k, v in options.columns.items() if k not in of_nodes}
+    return tables | {
+        "link": tables["link"].renamed(of_links),
+        "node": tables["node"].renamed(of_nodes),
+    }
+
+
+def _tidy(table: Table, kind: str) -> Table:
+    """GMNS also writes a missing value as NaN, and its templates leave many columns empty."""
+    frame = table.frame.mask(table.frame.isin(["NaN"]), "")
+    table = replace(table, frame=frame)
+    needed = [table.find(name) for name in _HEADERS[kind]]
+    used = [c for c in frame if c in needed or not len(frame) or (table.text(c) != "").any()]
+    return replace(table, frame=frame[used])
+
+
+def _config(table: Table | None) -> dict[str, str]:
+    if table is None or not len(table):
+        return {}
+    found = {key: table.find(key) for key in _HEADERS["config"]}
+    return {key: table.text(column)[0] for key, column in found.items() if column}
+
+
+def _lines(rows: Table, shared: Table | None, nodes: pd.DataFrame) -> Shapes:
+    """Each link's own shape, or the one it shares through `geometry_id`, or a straight line."""
+    column = rows.find("geometry")
+    shapes = parse_shapes(rows, column) if column else np.full(len(rows), None)
+    if shared is not None and (key := rows.find("geometry_id")):
+        ids = pd.Index(shared.ids(shared.require("geometry_id")))
+        shared.refuse(ids.duplicated(), shared.require("geometry_id"), "is repeated. Keep one row.")
+        wanted = rows.ids(key, allow_empty=True)
+        position = ids.get_indexer(wanted)
+        borrows = shapely.is_missing(shapes) & (wanted != "")
+        rows.refuse(borrows & (position < 0), key, f"is not in {shared.name}. Add it there.")
+        shapes[borrows] = parse_shapes(shared, shared.require("geometry"))[position[borrows]]
+    if flag := rows.find("dir_flag"):
+        shapes = np.where(rows.numbers(flag, True) == -1, shapely.reverse(shapes), shapes)
+    places = nodes.set_index("node_id")[["x", "y"]]
+    ends = [places.reindex(rows.ids(end)).to_numpy(float) for end in ("from_node", "to_node")]
+    return link_lines(rows, shapes, np.stack(ends, axis=1))
+
+
+def _with_travel_time(
+    rows: Table,
+    measured: Floats,
+    config: dict[str, str],
+    options: NetworkOptions,
+    report: dict[str, Any],
+) -> Table:
+    """Minutes at `free_speed`. Lengths keep their unit, and blank ones are measured in it."""
+    stated = Units(options.length_unit, options.speed_unit, options.time_unit)
+    frame, kilometres, unit = rows.frame.copy(), measured, "km"
+    if column := rows.find("length"):
+        lengths = rows.numbers(column, allow_empty=True)
+        rows.refuse(lengths < 0, column, "is below zero. Correct it.")
+        unit = stated.length or units.length_unit(
+            config.get("long_length", ""), lengths, measured, rows.name, report
+        )
+        frame[column] = np.where(np.isnan(lengths), measured / KILOMETRES[unit], lengths)
+        kilometres = frame[column].to_numpy() * KILOMETRES[unit]
+        report["length_unit"] = "km" if stated.length else unit
+    column = rows.find("free_speed", *columns.SPEED)
+    if column and not rows.find("travel_time"):
+        speed = rows.numbers(column, allow_empty=True)
+        # With any speed missing, the builder says why there is no travel_time.
+        if (speed > 1e-9).all():
+            unit = stated.speed or units.speed_unit(config.get("speed", ""), unit, rows.name)
+            frame["travel_time"] = 60 * kilometres / (speed * KILOMETRES_PER_HOUR[unit])
+            report["speed_unit"] = unit
+    return replace(rows, frame=frame)
+
+
+def _undirected(rows: Table) -> Bools:
+    """A blank `directed` means directed: before that column, every GMNS link was."""
+    column = rows.find("directed")
+    return rows.numbers(column, allow_empty=True) == 0 if column else np.zeros(len(rows), bool)

@@ -1,0 +1,149 @@
+"""A GIS layer of lines: GeoPackage, Shapefile, GeoJSON or GeoParquet."""
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from routechoice.arrays import Bools
+from routechoice.errors import InputError, RouteChoiceWarning
+from routechoice.files.cells import quoted
+from routechoice.files.tables import Table
+from routechoice.network import columns
+from routechoice.network.build import build_network
+from routechoice.network.formats import junctions
+from routechoice.network.formats.layer_files import Layer, read_layer
+from routechoice.network.formats.osm.tags import ATTRIBUTION
+from routechoice.network.formats.two_way import directed_links
+from routechoice.network.lines import Shapes, link_lines, vertices
+from routechoice.network.measure import checked_crs
+from routechoice.network.network import Network
+from routechoice.network.options import NetworkOptions
+
+SNAP = 0.1  # metres: more than rounding, and less than any real gap between two roads
+
+_ALONG = ("yes", "y", "true", "1", "ft", "f", "forward")
+_AGAINST = ("-1", "tf", "t", "reverse", "backward")
+_BOTH = ("", "no", "n", "false", "0", "b", "both", "reversible", "alternating")
+_LONG_NAMES = ("travel_time", "link_constant", "speed_limit")
+
+
+def read_lines(path: Path, options: NetworkOptions) -> Network:
+    layer = read_layer(path, kind="LineString", name=options.layer, encoding=options.encoding)
+    if not len(layer.table):
+        raise InputError(f"{path} has no rows. Give a layer with a line for each road.")
+    rows = _with_link_ids(layer, _mapping(path, layer.table, options))
+    lines = link_lines(rows, layer.shapes, None)
+    crs = checked_crs(options.crs or layer.crs, vertices(lines)[0], rows.name)
+    report: dict[str, Any] = {"format": "GIS layer", "rows": len(rows)}
+
+    nodes = None
+    if rows.find(*columns.FROM_NODE) and rows.find(*columns.TO_NODE):
+        ends = {"from_node": columns.FROM_NODE, "to_node": columns.TO_NODE}
+        rows = rows.renamed({ours: rows.require(*names) for ours, names in ends.items()})
+    else:
+        rows, nodes = _with_nodes(rows, lines, crs, options.snap, report)
+
+    twice = junctions.stored_both_ways(rows, lines)
+    stated = _stated_directions(rows)
+    along, against = stated or _assumed_directions(rows, twice, nodes is not None, options.two_way)
+    against = against & ~(along & twice)
+    report["rows_made_two_links"] = int((along & against).sum())
+    report["rows_stored_both_ways"] = int(twice.sum())
+    report["rows_closed"] = int((~along & ~against).sum())
+    directed = directed_links(rows, lines, along, against)
+    return build_network(
+        directed.links,
+        nodes=nodes,
+        geometry=directed.lines,
+        crs=crs,
+        attribution=ATTRIBUTION if rows.find("osm_id", "osm_way_ids") else None,
+        report=report,
+        **options.units,
+    )
+
+
+def _mapping(path: Path, table: Table, options: NetworkOptions) -> dict[str, str]:
+    """The user's mapping, and the names that a Shapefile has cut to ten characters."""
+    mapping = {}
+    for name in _LONG_NAMES if path.suffix.lower() == ".shp" else ():
+        cut, rival = table.find(name[:10]), table.find(f"{name[:8]}_1")
+        if cut and rival and name not in options.columns:
+            raise InputError(
+                f"{path}: either {quoted(cut)} or {quoted(rival)} could be {name}, cut to a "
+                f"Shapefile's ten characters. Say which, as in --column {name}={cut}."
+            )
+        if cut and cut not in options.columns.values():
+            mapping[name] = cut
+    return mapping | dict(options.columns)
+
+
+def _with_link_ids(layer: Layer, mapping: dict[str, str]) -> Table:
+    rows = layer.table.renamed(mapping)
+    if key := rows.find(*columns.LINK_ID):
+        return rows.renamed({"link_id": key})
+    return replace(rows, frame=rows.frame.assign(link_id=layer.feature_ids))
+
+
+def _with_nodes(
+    rows: Table, lines: Shapes, crs: str, snap: float | None, report: dict[str, Any]
+) -> tuple[Table, pd.DataFrame]:
+    snap = SNAP if snap is None else snap
+    if not 0 <= snap <= 1000:
+        raise InputError(f"--snap {snap} is out of range. Give metres, from 0 to 1000.")
+    ends, places = junctions.meeting_ends(lines, crs, snap)
+    report["nodes_from"] = f"the ends of lines, within {snap:g} m"
+    if loose := junctions.loose_ends(lines, ends, places):
+        report["ends_on_the_middle_of_a_line"] = loose
+        _warn(
+            f"{rows.name}: {loose:,} lines end on the middle of another, and are not joined to "
+            "it. If those are junctions, split the lines there in a GIS."
+        )
+    nodes = pd.DataFrame(places, columns=["x", "y"]).assign(node_id=np.arange(len(places)) + 1)
+    frame = rows.frame.assign(from_node=ends[:, 0] + 1, to_node=ends[:, 1] + 1)
+    return replace(rows, frame=frame), nodes
+
+
+def _stated_directions(rows: Table) -> tuple[Bools, Bools] | None:
+    """Whether each row is open along its line and against it, if a column says so."""
+    if not rows.find("oneway") and (column := rows.find("two_way", "bidirectional")):
+        return np.ones(len(rows), bool), rows.numbers(column) != 0
+    column = rows.find("oneway", "direction", "dir")
+    if column is None:
+        return None
+    words = pd.Series(rows.text(column), dtype=object).str.lower()
+    unknown = ~words.isin(_ALONG + _AGAINST + _BOTH).to_numpy()
+    if rows.find("oneway") is None and (unknown.any() or words.isin(["n", ""]).all()):
+        return None  # a `direction` of N, S, E and W is an ordinary attribute
+    rows.refuse(unknown, column, "is not a direction. Use yes, no, or -1 for against the line.")
+    if words.isin(["t", "f"]).all():
+        raise InputError(
+            f"{rows.name}: T and F in {column} may mean true and false, or against and along the "
+            "line. Use yes, no, or -1 for against the line."
+        )
+    # Beside ArcGIS's FT and TF, N stands for "neither way".
+    closed = (words == "n").to_numpy() & words.isin(["ft", "tf"]).any()
+    return ~words.isin(_AGAINST).to_numpy() & ~closed, ~words.isin(_ALONG).to_numpy() & ~closed
+
+
+def _assumed_directions(
+    rows: Table, twice: Bools, centre_lines: bool, two_way: bool | None
+) -> tuple[Bools, Bools]:
+    """Bare centre lines are two-way, unless the layer shows that it stores each direction."""
+    if two_way is None:
+        stores_directions = twice.mean() > 0.5
+        two_way = centre_lines and not stores_directions
+        if two_way or not twice.any():
+            taken, flag = ("two-way", "--one-way") if two_way else ("one-way", "--two-way")
+            _warn(
+                f"{rows.name} has no oneway column, so every row is taken to be {taken}. "
+                f"If that is wrong, give {flag} or --column oneway=NAME."
+            )
+    return np.ones(len(rows), bool), np.full(len(rows), two_way)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, RouteChoiceWarning, stacklevel=3)

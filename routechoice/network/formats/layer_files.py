@@ -1,0 +1,131 @@
+"""One layer of a GIS file, as a table of attributes and an array of shapes."""
+
+import json
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import shapely
+
+from routechoice import limits
+from routechoice.arrays import Ints
+from routechoice.errors import InputError, RouteChoiceWarning
+from routechoice.files.cells import quoted
+from routechoice.files.tables import PARQUET_SUFFIXES, Table, read_table
+from routechoice.network.lines import Shapes
+
+_DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile", ".geojson": "GeoJSON", ".json": "GeoJSON"}
+_SIGNATURES = {".gpkg": b"SQLite format 3\0", ".shp": b"\0\0\x27\x0a"}
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    table: Table
+    shapes: Shapes
+    crs: Any
+    feature_ids: Ints
+    """The number by which a GIS knows each row."""
+
+
+def read_layer(path: Path, *, kind: str, name: str | None = None, encoding: str = "utf-8") -> Layer:
+    """The layer called `name`, or else the file's one layer of `kind`: LineString or Polygon."""
+    import pyogrio.errors
+
+    if path.suffix.lower() not in (*_DRIVERS, *PARQUET_SUFFIXES):
+        raise InputError(f"{path} is not a GIS file. Give a .gpkg, .shp, .geojson or .parquet.")
+    failures = (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, pa.ArrowException)
+    try:
+        with warnings.catch_warnings(record=True) as notes:
+            warnings.simplefilter("always", RuntimeWarning)
+            if path.suffix.lower() in PARQUET_SUFFIXES:
+                layer = _read_geoparquet(path)
+            else:
+                layer = _read_with_gdal(path, kind, name, encoding)
+    except InputError:
+        raise
+    except (*failures, *_DAMAGE) as error:
+        raise InputError(
+            f"{path} cannot be read as a GIS layer ({error}). Export it again; "
+            "a Shapefile needs its .shx and .dbf beside it."
+        ) from error
+    for note in dict.fromkeys(str(n.message) for n in notes if n.category is RuntimeWarning):
+        warnings.warn(f"{path}: {note}", RouteChoiceWarning, stacklevel=2)
+    return layer
+
+
+# What the readers raise on a damaged file or on damaged GeoParquet metadata.
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, RuntimeError, shapely.errors.ShapelyError)
+
+
+def _read_with_gdal(path: Path, kind: str, name: str | None, encoding: str) -> Layer:
+    import pyogrio
+
+    source = _address(path)
+    name = _chosen_layer(path, pyogrio.list_layers(source).tolist(), kind, name)
+    features = pyogrio.read_info(source, layer=name)["features"]
+    limits.require_within(features, limits.LINKS, f"rows in {path}", "Clip the layer.")
+    # Only a Shapefile can be in another encoding, and its .cpg file usually names it.
+    recode = encoding if path.suffix.lower() == ".shp" and encoding != "utf-8" else None
+    # Through Arrow, a column of 64-bit ids stays whole even where some cells are empty.
+    about, rows = pyogrio.read_arrow(source, layer=name, encoding=recode, return_fids=True)
+    try:
+        rows.validate(full=True)
+    except pa.ArrowInvalid:
+        raise InputError(
+            f"{path} has text that is not {encoding}. Name its encoding, as in --encoding cp1252."
+        ) from None
+    if about["geometry_type"] is None:
+        raise InputError(
+            f"{path}: the layer {quoted(name)} has no shapes. Choose one with --layer."
+        )
+    # GDAL puts the feature id first and the shape last; attributes may share their names.
+    last = rows.num_columns - 1
+    frame = rows.select(range(1, last)).to_pandas(integer_object_nulls=True)
+    with np.errstate(invalid="ignore"):
+        shapes = shapely.from_wkb(rows.column(last).to_numpy(), on_invalid="ignore")
+    table = Table.from_frame(frame.reindex(range(len(shapes))), str(path))
+    return Layer(table, shapes, about["crs"], rows.column(0).to_numpy())
+
+
+def _address(path: Path) -> str:
+    """The file as GDAL should open it: by the driver that its name promises, and no other.
+
+    Left to guess, GDAL would also follow a file that points to other files or to the internet.
+    """
+    suffix = path.suffix.lower()
+    limits.require_within(
+        path.stat().st_size, limits.UNPACKED_BYTES, f"bytes in {path}", "Clip the layer."
+    )
+    if suffix not in _SIGNATURES:
+        return f"GeoJSON:{path.absolute()}"
+    with path.open("rb") as stream:
+        if not stream.read(16).startswith(_SIGNATURES[suffix]):
+            raise InputError(f"{path} is not a {_DRIVERS[suffix]} file. Export it again.")
+    return str(path.absolute())
+
+
+def _chosen_layer(path: Path, layers: list[list[Any]], kind: str, name: str | None) -> str:
+    names = [layer for layer, _ in layers]
+    fitting = [layer for layer, shape in layers if shape and kind in shape]
+    choices = [name] if name is not None else fitting or names
+    if len(choices) == 1 and choices[0] in names:
+        return choices[0]
+    fault = "several layers" if name is None and names else f"no layer {quoted(name or kind)}"
+    remedy = "Choose one with --layer" if kind == "LineString" else "Save the one to use by itself"
+    raise InputError(f"{path} has {fault}. It holds {', '.join(map(quoted, names))}. {remedy}.")
+
+
+def _read_geoparquet(path: Path) -> Layer:
+    import geopandas
+    import pyarrow.parquet as pq
+
+    table = read_table(path)
+    about = json.loads(pq.read_metadata(path).metadata[b"geo"])
+    primary = about["primary_column"]
+    shapes = geopandas.read_parquet(path, columns=[primary])[primary]
+    boxes = [c["covering"]["bbox"]["xmin"][0] for c in about["columns"].values() if "covering" in c]
+    frame = table.frame.drop(columns=[*about["columns"], *boxes], errors="ignore")
+    return Layer(replace(table, frame=frame), shapes.to_numpy(), shapes.crs, table.rows)

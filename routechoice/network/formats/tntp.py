@@ -1,0 +1,175 @@
+"""TNTP, the text format of the Transportation Networks collection: links, nodes and trips."""
+
+import re
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from routechoice.errors import InputError, RouteChoiceWarning
+from routechoice.files.cells import quoted
+from routechoice.files.delimited import read_text
+from routechoice.files.tables import Table, read_table
+from routechoice.network import columns
+from routechoice.network.build import build_network
+from routechoice.network.formats.recognise import tntp_networks
+from routechoice.network.network import Network
+from routechoice.network.options import NetworkOptions
+from routechoice.network.turns import turn_kinds
+
+# The format fixes the order of the fields; the comment that names them varies from file to file.
+_LINK_FIELDS = (
+    "from_node", "to_node", "capacity", "length", "travel_time",
+    "b", "power", "speed", "toll", "link_type",
+)  # fmt: skip
+_REQUIRED_FIELDS = 5
+_METADATA = re.compile(r"<([^>]*)>(.*)")
+
+
+@dataclass(frozen=True)
+class _File:
+    name: str
+    metadata: dict[str, str]
+    lines: list[tuple[int, str]]  # number and text, without comments
+
+    def stated(self, key: str) -> float | None:
+        if key not in self.metadata:
+            return None
+        try:
+            return float(self.metadata[key])
+        except ValueError:
+            value = quoted(self.metadata[key])
+            raise InputError(f"{self.name}: <{key}> {value} is not a number. Correct it.") from None
+
+    def check_total(self, key: str, found: float) -> None:
+        stated = self.stated(key)
+        if stated is not None and not np.isclose(found, stated, rtol=1e-6, atol=0.5):
+            warnings.warn(
+                f"{self.name} states <{key}> {stated:,.10g} but holds {found:,.10g}. "
+                "Check that the file is whole.",
+                RouteChoiceWarning,
+                stacklevel=2,
+            )
+
+    def table(self, records: list[list[str]], fields: tuple[str, ...], rows: list[int]) -> Table:
+        return Table(pd.DataFrame(records, columns=fields, dtype=object), self.name, np.array(rows))
+
+
+def read_tntp(path: Path, options: NetworkOptions) -> Network:
+    """A `_net.tntp` file or its folder, with the `_node.tntp` file if there is one."""
+    path = _network_file(path)
+    file = _read(path, options.encoding)
+    links = _records(file, _LINK_FIELDS, _REQUIRED_FIELDS)
+    for field in links.frame.columns[2:_REQUIRED_FIELDS]:
+        links.numbers(field)
+    file.check_total("NUMBER OF LINKS", len(links))
+    ends = np.concatenate([links.ids("from_node"), links.ids("to_node")])
+    numbers = np.concatenate([links.numbers("from_node"), links.numbers("to_node")])
+    zones = set(ends[numbers < (file.stated("FIRST THRU NODE") or 0)])
+
+    nodes = _nodes(path, options)
+    on_earth = nodes is not None and (options.crs is not None or _in_degrees(nodes))
+    report = {"format": "TNTP", "zones_not_passed_through": len(zones)}
+    if nodes is not None and not on_earth:
+        report["coordinates"] = "in an unknown CRS: used for turns only. Give --crs to get maps."
+    network = build_network(
+        links.renamed(options.columns),
+        nodes=nodes if on_earth else None,
+        crs=options.crs,
+        no_through_nodes=zones,
+        report=report,
+        **options.units,
+    )
+    return network if on_earth or nodes is None else _with_plane_turns(network, nodes)
+
+
+def read_trip_table(path: Path, encoding: str) -> Table:
+    """A `_trips.tntp` file as the columns `from_zone`, `to_zone` and `amount`."""
+    file = _read(path, encoding)
+    records, rows, origin = [], [], None
+    for row, text in file.lines:
+        if text.lower().startswith("origin"):
+            origin, _, text = " ".join(text[len("origin") :].split()).partition(" ")
+        for entry in filter(str.strip, text.split(";")):
+            destination, colon, amount = entry.partition(":")
+            if origin is None or not colon:
+                raise InputError(
+                    f"{path}, row {row}: {quoted(entry.strip())} is not `destination : trips;` "
+                    "under a line `Origin N`. Give a TNTP trips file."
+                )
+            records.append([origin, destination, amount])
+            rows.append(row)
+    table = file.table(records, ("from_zone", "to_zone", "amount"), rows)
+    file.check_total("TOTAL OD FLOW", table.numbers("amount").sum())
+    return table
+
+
+def _network_file(path: Path) -> Path:
+    found = tntp_networks(path) if path.is_dir() else [path]
+    if len(found) > 1:
+        names = ", ".join(file.name for file in found)
+        raise InputError(f"{path} holds several TNTP networks: {names}. Give one of these files.")
+    if path.name.lower().endswith(("_trips.tntp", "_node.tntp", "_flow.tntp")):
+        raise InputError(f"{path} holds no links. Give the file whose name ends in _net.tntp.")
+    return found[0]
+
+
+def _read(path: Path, encoding: str) -> _File:
+    metadata, lines = {}, []
+    for row, line in enumerate(read_text(path, encoding).splitlines(), start=1):
+        text = line.partition("~")[0].strip()
+        if entry := _METADATA.match(text):
+            metadata[" ".join(entry[1].upper().split())] = entry[2].strip()
+        elif text.strip("; \t"):
+            lines.append((row, text))
+    return _File(str(path), metadata, lines)
+
+
+def _records(file: _File, fields: tuple[str, ...], required: int) -> Table:
+    lines = [(row, text.replace(";", " ").split()) for row, text in file.lines]
+    if lines and not lines[0][1][0][0].isdigit():
+        del lines[0]  # a header that is not marked as a comment
+    if not lines:
+        raise InputError(f"{file.name} has no rows of {', '.join(fields[:required])}. Add them.")
+    width = max(len(lines[0][1]), required)
+    for row, cells in lines:
+        if len(cells) != width:
+            raise InputError(
+                f"{file.name}, row {row} has {len(cells)} fields, not {width}. "
+                f"Give {', '.join(fields[:width])}, with no empty field."
+            )
+    fields = (*fields[:width], *(f"field_{i + 1}" for i in range(len(fields), width)))
+    return file.table([cells for _, cells in lines], fields, [row for row, _ in lines])
+
+
+def _nodes(path: Path, options: NetworkOptions) -> Table | None:
+    stem = path.name.lower().removesuffix(".tntp").removesuffix("_net")
+    names = (f"{stem}_node.tntp", f"{stem}_nodes.tntp")
+    beside = (file for file in sorted(path.parent.iterdir()) if file.name.lower() in names)
+    source = Path(options.nodes) if options.nodes else next(beside, None)
+    if source is None:
+        return None
+    if source.suffix.lower() == ".tntp":
+        return _records(_read(source, options.encoding), ("node_id", "x", "y"), 3)
+    table = read_table(source, encoding=options.encoding, expect=columns.NODE_ID)
+    aliases = {"node_id": columns.NODE_ID, "x": columns.X, "y": columns.Y}
+    return table.renamed({ours: table.require(*names) for ours, names in aliases.items()})
+
+
+def _in_degrees(nodes: Table) -> bool:
+    return bool((np.abs([nodes.numbers("x"), nodes.numbers("y")]).T <= (180, 90)).all())
+
+
+def _with_plane_turns(network: Network, nodes: Table) -> Network:
+    """Left and right need only a plane, though a map needs to know which."""
+    places = pd.Series(nodes.numbers("x") + 1j * nodes.numbers("y"), nodes.ids("node_id"))
+    place = places[~places.index.duplicated()].reindex(network.node_ids).to_numpy()
+    step = place[network.to_node] - place[network.from_node]
+    with np.errstate(all="ignore"):
+        heading = step / np.abs(step)
+        angle = np.angle(heading[network.turn_to] / heading[network.turn_from])
+    kinds = turn_kinds(angle, network.turn_numbers("u_turn") > 0)
+    turns = replace(network.turn_table, frame=network.turns.assign(**kinds))
+    return replace(network, turn_table=turns)
