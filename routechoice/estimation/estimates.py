@@ -45,7 +45,7 @@ class Estimates:
         """Coefficients that are stated, not fitted: all are fixed, and there are no trips."""
         scale = scale or {}
         values = [number(v, f'The coefficient "{k}"') for k, v in (*reward.items(), *scale.items())]
-        status: tuple[Status, ...] = ("fixed",) * len(values)
+        status: tuple[Status, ...] = tuple("fixed" for _ in values)
         return cls(Terms(tuple(reward), tuple(scale)), np.array(values, dtype=float), status)
 
     @property

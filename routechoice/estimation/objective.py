@@ -82,7 +82,7 @@ class Objective:
         return ((theta <= self.lower) & (direction < 0)) | ((theta >= self.upper) & (direction > 0))
 
     def first_feasible(self, starts: Iterator[Floats]) -> Point | None:
-        last = None
+        last = np.empty(0)
         for start in map(self.clip, starts):
             if not np.array_equal(start, last) and (point := self.at(start)):
                 return point

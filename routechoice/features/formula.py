@@ -115,7 +115,7 @@ class Formula:
         A category leaves out its base level where that is stated, or where other terms already
         span it: so `a:C(b)` has a slope for every level, and `a + a:C(b)` has differences.
         """
-        spanned = {frozenset(term) for term in self._terms} | {frozenset()}
+        spanned = {frozenset(term) for term in [(), *self._terms]}
         columns: list[_Column] = []
         for term in self._terms:
             choices: list[list[tuple[Factor, str]]] = []
