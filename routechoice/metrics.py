@@ -14,6 +14,17 @@ from numpy.typing import ArrayLike
 from routechoice.arrays import Floats, Ints, owners
 from routechoice.compiled import kernel
 from routechoice.errors import InputError
+from routechoice.files.output import PathLike
+from routechoice.files.tables import write_table
+
+MEASURES = {  # each one's label, and the format of its figures
+    "log_likelihood": ("Log-likelihood", ".1f"),
+    "avg_matching": ("Average matching", ".1%"),
+    "matching_90": ("90% matching", ".1%"),
+    "best_path_probability": ("Probability of the likeliest path", ".1%"),
+    "avg_overlap": ("Overlap by length", ".1%"),
+    "avg_edit_distance": ("Edit distance, links", ".2f"),
+}
 
 
 class Sequences(NamedTuple):
@@ -54,6 +65,18 @@ class Scores:
             avg_edit_distance=mean(per_trip["edit_distance"]),
             per_trip=per_trip,
         )
+
+    def summary(self) -> str:
+        """The scores as text, a line each."""
+        rows = [("Trips", f"{self.trips:,}")]
+        rows += [
+            (label, format(getattr(self, key), form)) for key, (label, form) in MEASURES.items()
+        ]
+        return "\n".join(f"{label:<34}{figure:>12}" for label, figure in rows)
+
+    def save(self, path: PathLike) -> None:
+        """Write `per_trip` as CSV or Parquet."""
+        write_table(self.per_trip, path, spreadsheet=True, exact=["trip_id"])
 
     def to_dict(self) -> dict[str, float]:
         """Everything but the table, ready for JSON."""

@@ -10,14 +10,24 @@ import typer
 
 import routechoice
 from routechoice.cli import console, data
+from routechoice.cli.evaluate import compare, evaluate
+from routechoice.cli.fit import define, fit, summary
 from routechoice.cli.match import match
 from routechoice.cli.network import network
 from routechoice.cli.options import with_readers
+from routechoice.cli.predict import predict, simulate
 
 # In the order of `--help`. A command's name is its function's.
 COMMANDS: list[Callable[..., None]] = [
     network,
     match,
+    fit,
+    define,
+    summary,
+    evaluate,
+    compare,
+    predict,
+    simulate,
 ]  # fmt: skip
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

@@ -1,4 +1,4 @@
-"""Active degrees: how many distinct turns of the trips to one destination enter and leave a link."""
+"""Active degrees: the distinct turns into and out of a link among trips to one destination."""
 
 from typing import NamedTuple
 

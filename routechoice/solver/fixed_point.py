@@ -45,7 +45,7 @@ class FixedPoint:
         barred = np.zeros(len(graph.arc))
         if closed is not None:
             barred[closed[graph.arc]] = -np.inf
-        origins = np.r_[problems.trips.state[problems.trips.start[:-1]], problems.entry_state]
+        origins = np.r_[problems.trips.state, problems.entry_state]
         entered = reachable(topology.out_of, barred, origins)
         left = reachable(topology.into, barred, problems.stop_state)
         self._barred = np.flatnonzero(~(entered[graph.tail] & left[graph.head] & (barred == 0)))
@@ -91,7 +91,7 @@ class FixedPoint:
         """The point in the graph's order, and the factors of I - M if they are of use."""
         graph = self._topology.graph
         reward, is_static = point.reward[graph.arc], len(point.state_mu) > 0
-        if not np.isfinite(reward).all():
+        if not (reward < np.inf).all():
             raise NoFiniteValuesError
         reward[self._barred] = -np.inf
         point = Point(reward, point.state_mu[graph.state[: len(point.state_mu)]], point.entry_mu)
@@ -153,8 +153,7 @@ class FixedPoint:
                 return None
             z[scaled] += u
         solve(topology.graph.pattern, factors, z)
-        trips = trips_of(problems, part)
-        origins = trips.state[trips.start[:-1]]
+        origins = trips_of(problems, part).state
         lost = origins[~((z[origins] > linear.SMALLEST_Z) & (z[origins] < linear.LARGEST_Z))]
         if len(lost) and reachable(topology.into, point.reward, stops)[lost].any():
             return None

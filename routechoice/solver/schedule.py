@@ -27,7 +27,7 @@ class Schedule(NamedTuple):
 
 def make_schedule(topology: Topology, problems: Subproblems, engine: Engine) -> Schedule:
     """Costs are rough counts of processor cycles, fitted to profiles of road networks."""
-    place = problems.stop_state[problems.stop_start[:-1]]
+    place = np.r_[problems.stop_state, 0][problems.stop_start[:-1]]  # a node may have no way in
     parts = np.argsort(place[problems.destination], kind="stable")
     size = np.diff(problems.entry_start)
     blocks = -(-np.bincount(problems.destination, minlength=len(size)) // WIDTH)

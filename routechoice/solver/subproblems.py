@@ -134,3 +134,11 @@ def count_turns(
         for trip in range(problems.trip_start[block[lane]], problems.trip_start[block[lane] + 1]):
             for step in range(trips.start[trip], trips.start[trip + 1] - 1):
                 by_reward[trips.action[step]] += weights[trip] / mu[row[trips.state[step]], lane]
+
+
+def scales_of(problems: Subproblems, part: int, point: Point, states: int) -> Floats:
+    """(states,) the μ of one part."""
+    mu = np.ones((states + 1, 1))
+    mu[: len(point.state_mu), 0] = point.state_mu
+    set_scales(problems, np.arange(part, part + 1), np.arange(states), point.entry_mu, mu)
+    return mu[:-1, 0]

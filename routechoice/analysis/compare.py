@@ -1,0 +1,92 @@
+"""The paper's comparison for any data: MCE, GMCE, and GMCE's rewards with μ reset to 1."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from routechoice.analysis.comparison import LEAK, TITLES, Comparison
+from routechoice.analysis.shortest import score_shortest_paths
+from routechoice.errors import InputError, NoFiniteValuesError
+from routechoice.estimation.estimates import Estimates
+from routechoice.estimation.fitting import estimate
+from routechoice.model.design import Design
+from routechoice.model.fit import Fit
+from routechoice.model.likelihood import RoadLikelihood
+from routechoice.model.model import Model
+from routechoice.model.queries import Queries
+from routechoice.model.scales import KnownDegrees
+from routechoice.network.network import Network
+from routechoice.trips.trips import Trips
+
+
+def compare(
+    network: Network,
+    train: Trips,
+    test: Trips | None = None,
+    *,
+    model: Model | None = None,
+    degrees: Literal["leave-one-out", "train", "pooled"] | None = None,
+    weights: str | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Comparison:
+    """Fit `model` and its MCE form on `train`, and score them and the shortest path on `test`.
+
+    Without `test`, a fifth of the trips is held out, chosen by `seed`. `degrees` overrides the
+    model's. "pooled" counts them from the test trips too: it leaks, and is there to study the
+    paper's table.
+    """
+    model, notes = model or Model(), []
+    if model.scale is None:
+        raise InputError("The model has no scale, so there is no GMCE to compare. Give it one.")
+    if any("simulated" in trips.attributes for trips in (train, test) if trips is not None):
+        notes.append("The trips are simulated.")
+    if test is None:
+        train, test = train.split(0.2, seed)
+        notes.append(f"{len(test):,} trips were held out at random, with the seed {seed}.")
+
+    mce = replace(model, scale=None).fit(network, train, weights=weights, threads=threads)
+    model = replace(model, reward=mce.specification.reward)
+    if degrees == "pooled":
+        gmce = _fit_pooled(model, train, test, mce, weights, threads)
+        notes.append(LEAK)
+    else:
+        model = replace(model, degrees=degrees or model.degrees)
+        gmce = model.fit(network, train, weights=weights, threads=threads)
+    notes += [
+        f"{TITLES[name]} has not converged: {fit.estimates.reason}."
+        for name, fit in (("mce", mce), ("gmce", gmce))
+        if not fit.converged
+    ]
+
+    fits = {"mce": mce, "gmce": gmce}
+    on_train = {name: fit.log_likelihood for name, fit in fits.items()}
+    scores = {name: f.evaluate(test, weights=weights, threads=threads) for name, f in fits.items()}
+    reset = _with_unit_scale(gmce)
+    try:
+        likelihood = RoadLikelihood(reset._design, train, weights=weights, threads=threads)
+        on_train["gmce_mu_1"] = likelihood(reset.estimates.theta)[0]
+        scores["gmce_mu_1"] = reset.evaluate(test, weights=weights, threads=threads)
+        fits["gmce_mu_1"] = reset
+    except NoFiniteValuesError:
+        notes.append("GMCE's rewards have no finite values at μ = 1, so that column is left out.")
+    scores["shortest_path"] = score_shortest_paths(test, model.destination, weights, threads)
+    notes.append(f"Fitted on {len(train):,} trips, with the reward {model.reward}.")
+    return Comparison(fits, scores, on_train, tuple(notes), seed)
+
+
+def _fit_pooled(
+    model: Model, train: Trips, test: Trips, mce: Fit, weights: str | None, threads: int | None
+) -> Fit:
+    network = mce.network
+    design = Design.of(model, network, Queries.of(train, network, model.destination))
+    known = KnownDegrees.of(Trips.concat([train, test]), model.destination)
+    likelihood = RoadLikelihood(design, train, known=known, weights=weights, threads=threads)
+    start = np.r_[mce.estimates.reward, np.zeros(len(design.scales.terms))]
+    estimates = estimate(likelihood, start=start)
+    return Fit(replace(estimates, warnings=(LEAK, *estimates.warnings)), design, known)
+
+
+def _with_unit_scale(fit: Fit) -> Fit:
+    return Fit(Estimates.given(fit.parameters["reward"]), fit._design.without_scale())

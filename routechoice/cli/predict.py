@@ -1,0 +1,79 @@
+"""Commands that turn origins and destinations into routes: predict and simulate."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import routechoice as rc
+from routechoice.cli import console
+from routechoice.cli.modelling import TransferOption
+from routechoice.cli.options import (
+    BadTrips,
+    ModelArgument,
+    NetworkArgument,
+    SeedOption,
+    ThreadsOption,
+    TripReader,
+)
+from routechoice.cli.outputs import check_outputs
+from routechoice.errors import InputError
+
+EndsArgument = Annotated[
+    Path,
+    typer.Argument(
+        metavar="TRIPS_OR_PAIRS",
+        help="Trips, or a table of from_link or from_node, and to_link or to_node.",
+    ),
+]
+
+
+def predict(
+    model: ModelArgument,
+    network: NetworkArgument,
+    ends: EndsArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .gpkg, .geojson, .shp or .csv.")],
+    reader: TripReader,
+    top: Annotated[int, typer.Option(metavar="K", min=1, help="Paths for each trip.")] = 1,
+    out_layer: Annotated[
+        str, typer.Option(metavar="NAME", help="The layer to write in a GeoPackage.")
+    ] = "paths",
+    transfer: TransferOption = False,
+    threads: ThreadsOption = None,
+) -> None:
+    """Write the likeliest path between the ends of each trip or pair."""
+    from routechoice.files.gis import check_format
+
+    check_outputs([out], inputs=[model, network, ends, reader.nodes])
+    roads = reader.network(network)
+    check_format(out, has_geometry=roads.geometry is not None)
+    fit, asked = rc.read_model(model, roads, transfer=transfer), reader.trips_or_pairs(ends, roads)
+    paths = fit.predict(asked, top=top, unreachable=_unreachable(reader), threads=threads)
+    paths.save(out, layer=out_layer)
+    console.note(f"Wrote {len(paths):,} paths to {out}")
+
+
+def simulate(
+    model: ModelArgument,
+    network: NetworkArgument,
+    ends: EndsArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The trips, as CSV or Parquet.")],
+    reader: TripReader,
+    repeat: Annotated[int, typer.Option(metavar="N", min=1, help="Trips for each one given.")] = 1,
+    seed: SeedOption = 0,
+    transfer: TransferOption = False,
+    threads: ThreadsOption = None,
+) -> None:
+    """Write random trips from the model, between the ends of each trip or pair."""
+    check_outputs([out], inputs=[model, network, ends, reader.nodes])
+    if out.suffix.lower() in (".gpkg", ".geojson", ".shp"):
+        raise InputError(f"{out} would be a table of trips. End the name in .csv or .parquet.")
+    fit = rc.read_model(model, reader.network(network), transfer=transfer)
+    asked, unreachable = reader.trips_or_pairs(ends, fit.network), _unreachable(reader)
+    trips = fit.simulate(asked, seed=seed, repeat=repeat, unreachable=unreachable, threads=threads)
+    trips.save(out)
+    console.note(f"Wrote {len(trips):,} simulated trips to {out}")
+
+
+def _unreachable(reader: TripReader) -> str:
+    return "error" if reader.bad_trips is BadTrips.ERROR else "skip"

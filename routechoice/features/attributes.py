@@ -1,0 +1,60 @@
+"""A network's attributes as formulas read them: by link, and by the turn that enters a link."""
+
+import numpy as np
+
+from routechoice.arrays import Ints
+from routechoice.files.tables import Table
+from routechoice.network.network import Network
+
+_IDS = ("link_id", "from_node", "to_node", "from_link", "to_link")
+
+
+def link_names(network: Network) -> list[str]:
+    return [*(name for name in network.links if name not in _IDS), "link_constant"]
+
+
+def turn_names(network: Network) -> list[str]:
+    """A name that links have too gets the prefix `turn_`."""
+    names = [name for name in network.turns if name not in _IDS]
+    return [f"turn_{name}" if network.link_table.find(name) else name for name in names]
+
+
+def is_of_links(network: Network, name: str) -> bool:
+    return name == "link_constant" or network.link_table.find(name) is not None
+
+
+def turn_column(network: Network, name: str) -> str | None:
+    table = network.turn_table
+    return None if is_of_links(network, name) else table.find(name, name.removeprefix("turn_"))
+
+
+def link_values(network: Network, name: str, *, numeric: bool) -> np.ndarray:
+    """(links,) numbers, or if they need not be `numeric`, a category's values."""
+    if numeric or name == "link_constant":
+        return network.link_numbers(name)
+    return column_values(network.link_table, name, numeric=False)
+
+
+def arc_values(network: Network, name: str, *, numeric: bool) -> np.ndarray:
+    """(arcs,) a turn's own attribute, or that of the link it enters."""
+    if column := turn_column(network, name):
+        return column_values(network.turn_table, column, numeric=numeric)[network.states.turn]
+    return link_values(network, name, numeric=numeric)[entered_links(network)]
+
+
+def column_values(table: Table, name: str, *, numeric: bool) -> np.ndarray:
+    column = table.require(name)
+    cells = table.frame[column]
+    if numeric or (cells.dtype.kind in "biuf" and cells.notna().all()):
+        return table.numbers(column)
+    return table.text(column)
+
+
+def entered_links(network: Network) -> Ints:
+    """(arcs,) the link that each arc enters."""
+    return network.states.link[network.states.head]
+
+
+def arc_name(network: Network, arc: int) -> str:
+    turn = network.turns.iloc[network.states.turn[arc]]
+    return f'the turn from link "{turn["from_link"]}" to link "{turn["to_link"]}"'

@@ -1,0 +1,135 @@
+"""A specification bound to a network, and the subproblems that it makes of trips and pairs."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from routechoice.arrays import Bools, Floats, Ints, owners, starts, take
+from routechoice.features.degrees import Degrees
+from routechoice.features.formula import Levels
+from routechoice.model.queries import Queries
+from routechoice.model.rewards import Group, Rewards
+from routechoice.model.roads import Roads, roads_of
+from routechoice.model.scales import KnownDegrees, Scales
+from routechoice.model.specification import Specification
+from routechoice.network.network import Network
+from routechoice.solver.finite import Finite
+from routechoice.solver.fixed_point import FixedPoint
+from routechoice.solver.process import Walks
+from routechoice.solver.schedule import Engine
+from routechoice.solver.subproblems import Point, Subproblems
+
+
+class Task(NamedTuple):
+    """One group's subproblems, ready to be solved at any parameters."""
+
+    group: Group
+    order: Ints  # the query behind each of the subproblems' walks
+    problems: Subproblems
+    entry_link: Ints  # (entries + changes,)
+    entry_features: Floats  # (scale terms, entries + changes)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    specification: Specification  # with its reward spelled out
+    network: Network
+    rewards: Rewards
+    scales: Scales
+
+    @classmethod
+    def of(
+        cls,
+        specification: Specification,
+        network: Network,
+        queries: Queries | None = None,
+        levels: tuple[Levels, Levels] | None = None,
+    ) -> "Design":
+        """`levels` are the categories of reward and scale, by default those of the data."""
+        reward_levels, scale_levels = levels or (None, None)
+        rewards = Rewards(specification, network, levels=reward_levels, queries=queries)
+        scales = Scales(specification, network, scale_levels)
+        return cls(replace(specification, reward=rewards.text), network, rewards, scales)
+
+    @property
+    def roads(self) -> Roads:
+        return roads_of(self.network)
+
+    def without_scale(self) -> "Design":
+        specification = replace(self.specification, scale=None)
+        return replace(
+            self, specification=specification, scales=Scales(specification, self.network)
+        )
+
+    def split(self, theta: Floats) -> tuple[Floats, Floats]:
+        """β and γ."""
+        rewards = len(self.rewards.terms)
+        return theta[:rewards], theta[rewards : rewards + len(self.scales.terms)]
+
+    def task(
+        self,
+        group: Group,
+        order: Ints,
+        walks: Walks,
+        destination: Ints,
+        known: KnownDegrees,
+        changes: Degrees | None = None,
+    ) -> Task:
+        """The subproblems of `walks[order]`, a part for each destination and set of `changes`.
+
+        `destination` and `changes` have an item for each of `walks`.
+        """
+        roads = self.roads
+        places, number = np.unique(destination[order], return_inverse=True)
+        changes = (changes or KnownDegrees.none().degrees).select(
+            order if changes else np.full(len(order), -1)
+        )
+        variant = np.where(np.diff(changes.start) > 0, 1 + np.arange(len(order)), 0)
+        _, first, part = np.unique(
+            number * (len(order) + 1) + variant, return_index=True, return_inverse=True
+        )
+        order = order[np.argsort(part, kind="stable")]
+        start, steps = take(walks.start, order)
+        entries = _by_state(known.degrees.select(known.positions(places, self.network)), roads)
+        changed = _by_state(changes.select(first), roads)
+        problems = Subproblems(
+            *roads.states_at(places),
+            entries.start,
+            entries.link,
+            number[first],
+            changed.start,
+            changed.link,
+            starts(np.bincount(part)),
+            Walks(start, walks.state[steps], walks.action[steps]),
+        )
+        link = roads.states.link[np.r_[entries.link, changed.link]]
+        features = self.scales.features(link, np.r_[entries.counts, changed.counts])
+        return Task(group, order, problems, link, features)
+
+    def solver(
+        self, task: Task, *, closed: Bools | None = None, engine: Engine = "auto"
+    ) -> FixedPoint | Finite:
+        roads, horizon = self.roads, self.specification.horizon
+        if horizon is None:
+            return FixedPoint(roads.topology, task.problems, closed=closed, engine=engine)
+        return Finite(roads.horizon(horizon), len(roads.states), task.problems)
+
+    def point(self, task: Task, features: Floats, theta: Floats) -> Point:
+        """Rewards and scales at `theta`, given the reward `features` of the task's group."""
+        (beta, gamma), scales = self.split(theta), self.scales
+        return Point(
+            np.einsum("p,pa", beta, features),
+            scales.mu(gamma, scales.static, self.network.states.link),
+            scales.mu(gamma, task.entry_features, task.entry_link),
+        )
+
+    def start_rewards(self, group: Group, theta: Floats) -> Floats:
+        """(links,) the reward of entering each link from a node."""
+        return np.einsum("p,pa", self.split(theta)[0], self.rewards.start_features(group))
+
+
+def _by_state(degrees: Degrees, roads: Roads) -> Degrees:
+    """The same with states in place of links: each copy of a link has the link's degrees."""
+    start, state = roads.states_at(degrees.link)
+    return Degrees(start[degrees.start], state, degrees.counts[owners(start)])

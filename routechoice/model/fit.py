@@ -1,0 +1,162 @@
+"""A fitted model, and what can be done with one."""
+
+import warnings
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from routechoice import progress
+from routechoice.arrays import Floats
+from routechoice.errors import RouteChoiceWarning
+from routechoice.files.output import PathLike
+from routechoice.metrics import Scores, Sequences, trip_table
+from routechoice.model import prediction
+from routechoice.model.design import Design
+from routechoice.model.likelihood import RoadLikelihood, trip_digests
+from routechoice.model.paths import Paths
+from routechoice.model.prediction import Unreachable
+from routechoice.model.queries import Queries
+from routechoice.model.record import Stored, read_stored, write_stored
+from routechoice.model.routing import Router
+from routechoice.model.scales import KnownDegrees
+from routechoice.model.specification import Specification
+from routechoice.network.network import Network
+from routechoice.result import Result
+from routechoice.trips.pairs import Pairs
+from routechoice.trips.trips import Trips
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Result):
+    """A model with its coefficients, on a network. Made by `Model.fit` or `read_model`."""
+
+    _design: Design
+    _known: KnownDegrees = field(default_factory=KnownDegrees.none)
+    _training: frozenset[str] = frozenset()
+
+    @property
+    def network(self) -> Network:
+        return self._design.network
+
+    @property
+    def specification(self) -> Specification:
+        """The arguments of the `Model`, with the reward spelled out."""
+        return self._design.specification
+
+    def evaluate(
+        self, trips: Trips, *, weights: str | None = None, threads: int | None = None
+    ) -> Scores:
+        """Score held-out trips, with the active degrees of the training trips.
+
+        `weights` names an attribute of the trips. `.per_trip` has a row for each.
+        """
+        queries = self._queries(trips)
+        likelihood = RoadLikelihood(
+            self._design, trips, known=self._known, weights=weights, threads=threads
+        )
+        with progress.task("Scoring the trips"):
+            log_likelihood = likelihood.evaluate(self.estimates.theta).per_trip
+        best = prediction.likeliest(self._router, queries, 1, threads)
+        prediction.account_for(self._router, queries, best, "error")
+        table = trip_table(
+            trips.ids,
+            log_likelihood,
+            np.exp(best.log_probability),
+            Sequences(best.start, best.link),
+            Sequences(trips.start, trips.link),
+            lengths=link_lengths(self.network),
+            weights=None if weights is None else likelihood.weights,
+        )
+        return Scores.from_table(table)
+
+    def predict(
+        self,
+        trips: Trips | Pairs,
+        *,
+        top: int = 1,
+        unreachable: Unreachable = "error",
+        threads: int | None = None,
+    ) -> Paths:
+        """The `top` likeliest paths between the ends of each trip or pair."""
+        queries = self._queries(trips)
+        routes = prediction.likeliest(self._router, queries, top, threads)
+        lost = prediction.account_for(self._router, queries, routes, unreachable)
+        rank = 1 + np.arange(len(routes.query)) - np.searchsorted(routes.query, routes.query)
+        ids, probability = queries.ids[routes.query], np.exp(routes.log_probability)
+        return Paths(
+            self.network,
+            ids,
+            probability,
+            routes.start,
+            routes.link,
+            rank if top > 1 else None,
+            lost,
+        )
+
+    def simulate(
+        self,
+        trips: Trips | Pairs,
+        *,
+        seed: int = 0,
+        repeat: int = 1,
+        unreachable: Unreachable = "error",
+        threads: int | None = None,
+    ) -> Trips:
+        """Random trips between the ends of each trip or pair, with the attribute `simulated`.
+
+        With `repeat` above 1 there are that many for each, their ids ending in -1, -2 and so on.
+        """
+        queries = Queries.of(trips, self.network, self.specification.destination).repeated(repeat)
+        routes = prediction.sample(self._router, queries, seed, threads)
+        prediction.account_for(self._router, queries, routes, unreachable)
+        attributes = queries.table.select(routes.query).frame.assign(simulated=1)
+        ids = queries.ids[routes.query]
+        return Trips.from_links(self.network, ids, routes.start, routes.link, attributes)
+
+    def save(self, path: PathLike) -> None:
+        """Write a JSON model file for `read_model`."""
+        write_stored(Stored(self.estimates, self._design, self._known, self._training), path)
+
+    @property
+    def _router(self) -> Router:
+        return Router(self._design, self.estimates.theta, self._known)
+
+    def _queries(self, trips: Trips | Pairs) -> Queries:
+        queries = Queries.of(trips, self.network, self.specification.destination)
+        if isinstance(trips, Trips) and self._training:
+            seen = sum(digest in self._training for digest in trip_digests(trips))
+            if seen:
+                warnings.warn(
+                    f"{seen:,} of the {len(trips):,} trips in {trips.name} are training trips of "
+                    "this model, which has seen their routes. Use held-out trips to judge it.",
+                    RouteChoiceWarning,
+                    stacklevel=3,
+                )
+        return queries
+
+    def _scale_settings(self) -> object:
+        degrees = self.specification.degrees if self._design.scales.uses_degrees else None
+        return self.specification.scale_link, degrees
+
+
+def read_model(path: PathLike, network: Network, *, transfer: bool = False) -> Fit:
+    """Open a model file for use on `network`.
+
+    That must have the links and turns that the model was fitted on, in any order and with any
+    values of the attributes, unless the model is to `transfer` to another network.
+    """
+    return Fit(*read_stored(path, network, transfer=transfer))
+
+
+def link_lengths(network: Network) -> Floats | None:
+    """What weighs a link in an overlap."""
+    return link_measure(network, "length", "travel_time")
+
+
+def link_measure(network: Network, *names: str) -> Floats | None:
+    """The first of these attributes that is a number of 0 or more on every link."""
+    for column in filter(None, map(network.link_table.find, names)):
+        cells = network.links[column]
+        if cells.dtype.kind in "iuf" and (cells >= 0).all():
+            return network.link_numbers(column)
+    return None

@@ -1,0 +1,185 @@
+"""The log-likelihood of trips on a road network, and its exact gradient."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from routechoice.arrays import Floats
+from routechoice.errors import InputError, NoFiniteValuesError
+from routechoice.estimation.likelihood import Evaluation, Likelihood
+from routechoice.features import degrees
+from routechoice.features.degrees import Degrees
+from routechoice.model.design import Design, Task
+from routechoice.model.queries import Queries
+from routechoice.model.scales import KnownDegrees
+from routechoice.solver.finite import Finite
+from routechoice.solver.fixed_point import FixedPoint
+from routechoice.solver.process import Walks
+from routechoice.solver.schedule import Engine
+from routechoice.threads import ordered_map, thread_count
+from routechoice.trips.trips import Trips
+
+AGREEMENT = 1e-6  # between the log-likelihood in regions and on the whole network
+FEATURE_BYTES = 2**28  # past this, each group's features are worked out anew each time
+
+
+class RoadLikelihood(Likelihood):
+    """Call it with theta, the reward terms and then the scale terms, for value and gradient.
+
+    The trips are scored with the degrees `known`, or else with their own, by the specification's
+    protocol. `weights` names one of their attributes.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        trips: Trips,
+        *,
+        known: KnownDegrees | None = None,
+        weights: str | None = None,
+        threads: int | None = None,
+        engine: Engine = "auto",
+    ) -> None:
+        specification = design.specification
+        self._design, self._trips, self._threads = design, trips, thread_count(threads)
+        self.reward_terms, self.scale_terms = design.rewards.terms, design.scales.terms
+        queries = Queries.of(trips, design.network, specification.destination)
+        _require_trips_within(specification.horizon, trips, queries)
+        self.weights = queries.weights(weights)
+        changes = None
+        if not design.scales.uses_degrees:
+            known = KnownDegrees.none()
+        elif known is None and specification.degrees == "leave-one-out":
+            known, changes = _leave_one_out(trips, queries, design)
+        known = known or KnownDegrees.of(trips, specification.destination)
+
+        walks, groups = Walks(trips.start, trips.state, trips.arc), design.rewards.groups(queries)
+        tasks = [
+            design.task(g, g.members, walks, queries.destination, known, changes) for g in groups
+        ]
+        self._jobs = [(task, design.solver(task, engine=engine)) for task in tasks]
+        room = FEATURE_BYTES // (8 * len(self.reward_terms) * len(design.network.states.head) + 1)
+        self._features = {id(g): design.rewards.features(g) for g in groups[: max(room, 1)]}
+
+    @cached_property
+    def fingerprint(self) -> str:  # type: ignore[override]
+        specification = self._design.specification
+        rules = self._design.network.fingerprint, specification.destination, specification.horizon
+        return hashlib.sha256(repr((rules, trip_digests(self._trips))).encode()).hexdigest()
+
+    def evaluate(self, theta: Floats) -> Evaluation:
+        # Threads go over destinations, unless there are groups enough to keep them busy.
+        over_groups = len(self._jobs) >= 4 * self._threads
+        outer, inner = (self._threads, 1) if over_groups else (1, self._threads)
+        per_trip, gradient = np.empty(len(self.weights)), np.zeros(len(theta))
+        try:
+            results = ordered_map(lambda job: self._evaluate(*job, theta, inner), self._jobs, outer)
+            for (task, _), result in zip(self._jobs, results, strict=True):
+                per_trip[task.order] = result.per_trip
+                gradient += result.gradient
+        except NoFiniteValuesError as error:
+            raise explained(error, self._design, theta) from None
+        return Evaluation(per_trip, gradient)
+
+    def _evaluate(
+        self, task: Task, solver: FixedPoint | Finite, theta: Floats, threads: int
+    ) -> Evaluation:
+        features, scales = self._features_of(task), self._design.scales
+        point = self._design.point(task, features, theta)
+        outcome = solver.evaluate(point, self.weights[task.order], threads)
+        by_state = scales.link.chain(outcome.by_state_log_mu, point.state_mu)
+        by_entry = scales.link.chain(outcome.by_entry_log_mu, point.entry_mu)
+        by_gamma = _times(scales.static, by_state) + _times(task.entry_features, by_entry)
+        return Evaluation(outcome.per_trip, np.r_[_times(features, outcome.by_reward), by_gamma])
+
+    def _features_of(self, task: Task) -> Floats:
+        kept = self._features.get(id(task.group))
+        return self._design.rewards.features(task.group) if kept is None else kept
+
+    def typical_sizes(self) -> Floats:
+        entries = [task.entry_features for task, _ in self._jobs]
+        return np.r_[
+            _sizes([*self._features.values()]), _sizes([self._design.scales.static, *entries])
+        ]
+
+    def starts(self) -> Iterator[Floats]:
+        """Every term a cost, ever more so. A feature that is mostly negative is turned round."""
+        totals = sum(features.sum(axis=1) for features in self._features.values())
+        for theta in super().starts():
+            theta[: len(self.reward_terms)] *= np.where(totals < 0, -1, 1)
+            yield theta
+
+    def confirm(self, theta: Floats) -> bool:
+        engines = [s.general for _, s in self._jobs if isinstance(s, FixedPoint)]
+        if not any(engine.has_regions for engine in engines):
+            return True
+        in_regions = self.total(self.evaluate(theta).per_trip)
+        for engine in engines:
+            engine.use_regions = False
+        try:
+            error = abs(self.total(self.evaluate(theta).per_trip) - in_regions)
+        except NoFiniteValuesError:
+            return False
+        agrees = bool(error <= AGREEMENT * self.weights.mean())
+        for engine in engines:
+            engine.use_regions = agrees
+        return agrees
+
+
+def explained(error: NoFiniteValuesError, design: Design, theta: Floats) -> NoFiniteValuesError:
+    """The solver's wordless failure, with the parameters and a remedy."""
+    if error.args:
+        return error
+    terms = (*design.rewards.terms, *design.scales.terms)
+    values = ", ".join(f"{term} = {value:.4g}" for term, value in zip(terms, theta, strict=False))
+    smaller = ", the scale coefficients smaller" if design.scales.terms else ""
+    return NoFiniteValuesError(
+        f"There are no finite values on {design.network.name} at {values}: driving in loops pays, "
+        f"so trips would never end. Make the rewards more negative{smaller}, or set a horizon."
+    )
+
+
+def trip_digests(trips: Trips) -> list[str]:
+    """A short digest of each trip's id and links, by which a model knows its training trips."""
+    links = trips.network.link_ids.to_numpy(object)[trips.link].tolist()
+    return [
+        hashlib.blake2b("\n".join([name, *links[first:last]]).encode(), digest_size=6).hexdigest()
+        for name, first, last in zip(trips.ids, trips.start[:-1], trips.start[1:], strict=True)
+    ]
+
+
+def _leave_one_out(trips: Trips, queries: Queries, design: Design) -> tuple[KnownDegrees, Degrees]:
+    """A trip that is alone at its destination is left with no degrees, which makes it plain MCE."""
+    links = len(design.network.links)
+    places, number, count = np.unique(queries.destination, return_inverse=True, return_counts=True)
+    turns = degrees.turns_taken(trips.start, trips.link)
+    turns = degrees.Turns(*(column[count[number[turns.trip]] > 1] for column in turns))
+    known = degrees.active_degrees(turns, number, len(places), links)
+    return KnownDegrees(places, known), degrees.left_out_degrees(turns, number, known, links)
+
+
+def _require_trips_within(horizon: int | None, trips: Trips, queries: Queries) -> None:
+    if not len(trips):
+        raise InputError(f"{trips.name} holds no trips. Give at least one.")
+    choices = np.diff(trips.start)
+    if horizon is not None and (long := choices > horizon).any():
+        first = int(long.argmax())
+        raise InputError(
+            f"{queries.where(first)} makes {choices[first]:,} choices, its stop included, but the "
+            f"horizon is {horizon:,}. {long.sum():,} of {len(trips):,} trips are too long. Use a "
+            f"horizon of at least {choices.max():,}."
+        )
+
+
+def _times(features: Floats, slope: Floats) -> Floats:
+    """features @ slope, without BLAS, whose threads would fight ours and change the rounding."""
+    return np.einsum("pk,k", features, slope)
+
+
+def _sizes(matrices: list[Floats]) -> Floats:
+    """Each term's root mean square where it is not zero."""
+    squares = sum(np.square(matrix).sum(axis=1) for matrix in matrices)
+    counts = sum(np.count_nonzero(matrix, axis=1) for matrix in matrices)
+    return np.sqrt(squares / np.maximum(counts, 1))

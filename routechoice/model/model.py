@@ -1,0 +1,150 @@
+"""The way in: state a model, then fit it or give it coefficients."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from routechoice.errors import InputError, RouteChoiceWarning, listed
+from routechoice.estimation.estimates import Estimates
+from routechoice.estimation.fitting import estimate
+from routechoice.estimation.objective import Bounds
+from routechoice.estimation.terms import Terms
+from routechoice.files.output import PathLike
+from routechoice.model.design import Design
+from routechoice.model.fit import Fit
+from routechoice.model.likelihood import RoadLikelihood, trip_digests
+from routechoice.model.queries import Queries
+from routechoice.model.scales import KnownDegrees
+from routechoice.model.specification import Specification
+from routechoice.network.network import Network
+from routechoice.trips.pairs import Pairs
+from routechoice.trips.trips import Trips
+
+
+@dataclass(frozen=True)
+class Model(Specification):
+    """A route choice model.
+
+    Args:
+        reward: A formula of link, turn and trip attributes. By default
+            "travel_time + left_turn + link_constant + u_turn", as far as the network has them.
+        scale: A formula of link attributes and active degrees for μ. None gives MCE.
+        degrees: Whether a training trip's active degrees come from the other training trips
+            ("leave-one-out") or from all, itself included ("train").
+        destination: Whether a trip may stop on any link into its last "node", or only on its
+            last "link".
+        scale_link: "exp" for μ = exp(γ·F), "linear" for μ = 1 + γ·F.
+        horizon: The most choices that a trip may make, its stop included. By default no limit.
+        segments: A trip attribute. Each of its values gets its own reward coefficients.
+        link_size: The coefficients by term at which the feature `link_size` is worked out.
+    """
+
+    def fit(
+        self,
+        network: Network,
+        trips: Trips,
+        *,
+        start: Mapping[str, float] | None = None,
+        fixed: Mapping[str, float] | None = None,
+        bounds: Bounds | None = None,
+        weights: str | None = None,
+        clusters: str | None = None,
+        max_iterations: int | None = None,
+        checkpoint: PathLike | None = None,
+        threads: int | None = None,
+    ) -> Fit:
+        """Maximise the likelihood of `trips`.
+
+        Args:
+            start: Coefficients by term to begin from. By default a feasible start is found.
+            fixed: Coefficients by term that are not estimated.
+            bounds: (lower, upper) by term, with None for no bound.
+            weights: The trip attribute that weighs each trip.
+            clusters: The trip attribute, such as the driver, to cluster standard errors by.
+            max_iterations: After so many the fit stops, and says that it has not converged.
+            checkpoint: A file that holds the search's state, from which a killed fit resumes.
+            threads: By default all cores. The result does not depend on it.
+        """
+        design = self._design(network, trips)
+        queries = Queries.of(trips, network, self.destination)
+        labels = None if clusters is None else queries.column(clusters, numeric=False)
+        likelihood = RoadLikelihood(design, trips, weights=weights, threads=threads)
+        if start is None and design.scales.terms:
+            mce = RoadLikelihood(design.without_scale(), trips, weights=weights, threads=threads)
+            start = _rough_optimum(mce, likelihood, fixed or {}, bounds or {})
+        estimates = estimate(
+            likelihood,
+            start=start,
+            fixed=fixed,
+            bounds=bounds,
+            clusters=labels,
+            checkpoint=checkpoint,
+            max_iterations=max_iterations,
+        )
+        known = KnownDegrees.none()
+        if design.scales.uses_degrees:
+            known = KnownDegrees.of(trips, self.destination)
+        return Fit(estimates, design, known, frozenset(trip_digests(trips)))
+
+    def likelihood(
+        self,
+        network: Network,
+        trips: Trips,
+        *,
+        weights: str | None = None,
+        threads: int | None = None,
+    ) -> RoadLikelihood:
+        """A function from theta, the reward terms and then the scale terms, to the
+        log-likelihood of `trips` and its gradient."""
+        return RoadLikelihood(self._design(network, trips), trips, weights=weights, threads=threads)
+
+    def define(
+        self,
+        network: Network,
+        coefficients: Mapping[str, float],
+        trips: Trips | Pairs | None = None,
+    ) -> Fit:
+        """The model with stated `coefficients` by term, to predict or simulate without a fit.
+
+        `trips` give the active degrees and the levels of trip attributes, if the model needs any.
+        """
+        design = self._design(network, trips)
+        terms = Terms(design.rewards.terms, design.scales.terms)
+        given = {terms.position(name): value for name, value in coefficients.items()}
+        if missing := [name for at, name in enumerate(terms.labels) if at not in given]:
+            raise InputError(
+                f"No coefficient is given for {listed(missing)}. Give one, or leave the term out; "
+                "a model with scale=None (MCE) has no scale terms."
+            )
+        estimates = Estimates.given(**terms.by_part([given[at] for at in range(len(terms))]))
+        if isinstance(trips, Trips) and design.scales.uses_degrees:
+            known = KnownDegrees.of(trips, self.destination)
+            return Fit(estimates, design, known, frozenset(trip_digests(trips)))
+        return Fit(estimates, design)
+
+    def _design(self, network: Network, trips: Trips | Pairs | None) -> Design:
+        queries = None if trips is None else Queries.of(trips, network, self.destination)
+        return Design.of(self, network, queries)
+
+
+def _rough_optimum(
+    mce: RoadLikelihood, gmce: RoadLikelihood, fixed: Mapping[str, float], bounds: Bounds
+) -> dict[str, float]:
+    """Where GMCE starts: at the optimum of MCE, whose evaluations cost far less."""
+    terms = Terms(gmce.reward_terms, gmce.scale_terms)
+    count = len(terms.reward)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RouteChoiceWarning)  # the fit that follows says it all
+        rough = estimate(
+            mce,
+            fixed={
+                terms.reward[at]: v for k, v in fixed.items() if (at := terms.position(k)) < count
+            },
+            bounds={
+                terms.reward[at]: v for k, v in bounds.items() if (at := terms.position(k)) < count
+            },
+            standard_errors=False,
+            max_iterations=50,
+            tolerance=1e-2,
+        )
+    return dict(zip(terms.labels, rough.reward.tolist(), strict=False))

@@ -1,0 +1,179 @@
+"""Reward features of turns. Trips that see the same features form a *group*.
+
+Usually all trips are one group. A formula that reads a trip attribute has a group for each of
+its values, and one that reads `link_size` has a group for each origin and destination.
+"""
+
+import warnings
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from routechoice.arrays import Floats, Ints
+from routechoice.errors import InputError, RouteChoiceWarning, listed
+from routechoice.features import attributes
+from routechoice.features.expression import quoted
+from routechoice.features.formula import Formula, Levels
+from routechoice.files.tables import Table
+from routechoice.model.link_size import LinkSize
+from routechoice.model.queries import Queries
+from routechoice.model.roads import roads_of
+from routechoice.model.specification import DEFAULT_REWARD, Specification
+from routechoice.network.network import Network
+
+LINK_SIZE = "link_size"
+
+
+class Group(NamedTuple):
+    members: Ints  # positions among the queries
+    values: Mapping[str, Any]  # of the trip attributes in the formula
+    origin: int  # of the first member, as is the destination
+    destination: int
+    where: str
+
+
+def default_reward(network: Network) -> str:
+    """The usual terms, as far as the network has them. Says what it had to change."""
+    terms = [term for term in DEFAULT_REWARD if _is_of_network(network, term)]
+    if "travel_time" not in terms and _is_of_network(network, "length"):
+        terms.insert(0, "length")
+    if missing := [term for term in DEFAULT_REWARD if term not in terms]:
+        warnings.warn(
+            f'{network.name} has no {listed(missing)}, so the reward is "{" + ".join(terms)}".',
+            RouteChoiceWarning,
+            stacklevel=4,
+        )
+    return " + ".join(terms)
+
+
+class Rewards:
+    """r = β·x for a specification on a network. `levels` are learned from `queries` if not given."""
+
+    def __init__(
+        self,
+        specification: Specification,
+        network: Network,
+        *,
+        levels: Levels | None = None,
+        queries: Queries | None = None,
+    ) -> None:
+        text = specification.reward or default_reward(network)
+        self.text, self._network = text, network
+        if specification.segments is not None:
+            text = f"({text}):C({quoted(specification.segments)})"
+        self._formula = formula = Formula(text)
+        self._link_size = None
+        own = [name for name in formula.names if _is_of_network(network, name)]
+        self._of_trips = [name for name in formula.names if name not in own]
+        if LINK_SIZE in self._of_trips:
+            self._of_trips.remove(LINK_SIZE)
+            self._link_size = _link_size(specification.link_size, network)
+        self._columns = {
+            name: attributes.arc_values(network, name, numeric=name in formula.numeric_names)
+            for name in own
+        }
+        if levels is None:
+            columns = self._columns | self._trip_values(queries)
+            levels = formula.learn(columns.__getitem__, len(network.states.head))
+        self.levels = levels
+        self.terms = formula.columns(levels)
+
+    def groups(self, queries: Queries) -> list[Group]:
+        values = self._trip_values(queries)
+        keys = list(values.values())
+        keys += [queries.origin, queries.destination] if self._link_size else []
+        members = [np.arange(len(queries))]
+        if keys:
+            members = list(pd.Series(members[0]).groupby(keys, sort=False).indices.values())
+        return [
+            Group(
+                each,
+                {name: column[each[0]] for name, column in values.items()},
+                queries.origin[each[0]],
+                queries.destination[each[0]],
+                queries.where(each[0]),
+            )
+            for each in members
+            if len(each)
+        ]
+
+    def features(self, group: Group) -> Floats:
+        """(terms, arcs)"""
+        if not self._of_trips and not self._link_size:
+            return self._shared_features
+        entered = attributes.entered_links(self._network)
+        return self._matrix(self._columns, group, entered, self._arc_name)
+
+    def start_features(self, group: Group) -> Floats:
+        """(terms, links) of entering each link from a node, which takes no turn."""
+        network, numeric = self._network, self._formula.numeric_names
+        links = np.arange(len(network.links))
+        columns = {
+            name: attributes.link_values(network, name, numeric=name in numeric)
+            if attributes.is_of_links(network, name)
+            else np.full(len(links), 0.0 if name in numeric else self.levels.get(name, [""])[0])
+            for name in self._columns
+        }
+        return self._matrix(columns, group, links, lambda i: f'link "{network.link_ids[i]}"')
+
+    @cached_property
+    def _shared_features(self) -> Floats:
+        arcs = len(self._network.states.head)
+        matrix = self._formula.matrix(self._columns.__getitem__, arcs, self.levels, self._arc_name)
+        return np.ascontiguousarray(matrix.T)
+
+    def _arc_name(self, arc: int) -> str:
+        return attributes.arc_name(self._network, arc)
+
+    def _matrix(
+        self, columns: dict[str, np.ndarray], group: Group, links: Ints, name: Callable[[int], str]
+    ) -> Floats:
+        for column, value in group.values.items():
+            kind = object if isinstance(value, str) else float
+            columns = columns | {column: np.full(len(links), value, kind)}
+        if self._link_size:
+            flow = self._link_size.flows(group.origin, group.destination, group.where)
+            columns = columns | {LINK_SIZE: flow[links]}
+        where = (lambda row: f"{name(row)} ({group.where})") if group.values else name
+        return self._formula.matrix(columns.__getitem__, len(links), self.levels, where).T
+
+    def _trip_values(self, queries: Queries | None) -> dict[str, np.ndarray]:
+        table = Table.from_frame(pd.DataFrame(), "") if queries is None else queries.table
+        if not all(table.find(name) for name in self._of_trips):
+            found = [n for n in self._formula.names if n not in self._of_trips or table.find(n)]
+            network = self._network
+            known = [*attributes.link_names(network), *attributes.turn_names(network), *table.frame]
+            remedy = "Correct the formula, or add the column to the links, the turns or the trips."
+            self._formula.require(list(dict.fromkeys([*known, *found])), remedy)
+        if queries is None:
+            return {}
+        return {
+            n: queries.column(n, numeric=n in self._formula.numeric_names) for n in self._of_trips
+        }
+
+
+def _is_of_network(network: Network, name: str) -> bool:
+    return attributes.is_of_links(network, name) or bool(attributes.turn_column(network, name))
+
+
+def _link_size(coefficients: Mapping[str, float] | None, network: Network) -> LinkSize:
+    if not coefficients:
+        raise InputError(
+            "link_size is the expected flow at given coefficients, but none are given. Add "
+            '--link-size travel_time=-2.5 and so on, or link_size={"travel_time": -2.5, ...}.'
+        )
+    rewards = Rewards(Specification(" + ".join(coefficients)), network)
+    if len(rewards.terms) != len(coefficients):
+        raise InputError(f"link_size needs one coefficient for each of {listed(rewards.terms)}.")
+    beta, group = (
+        np.array(list(coefficients.values()), float),
+        Group(np.zeros(0, int), {}, 0, 0, ""),
+    )
+    return LinkSize(
+        roads_of(network),
+        beta @ rewards.features(group),
+        lambda: beta @ rewards.start_features(group),
+    )

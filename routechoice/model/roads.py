@@ -1,0 +1,54 @@
+"""A network as the solver needs it, prepared once however many models use it."""
+
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from routechoice import progress
+from routechoice.arrays import Ints, starts, take
+from routechoice.network.network import Network
+from routechoice.solver.horizon import Horizon
+from routechoice.solver.topology import Topology
+
+
+class Roads:
+    """Translates links and places to states. It holds no reference to its network."""
+
+    def __init__(self, network: Network) -> None:
+        self.states, self.links = network.states, len(network.links)
+        with progress.task("Ordering the network"):
+            self.topology = Topology(self.states.start, self.states.head)
+        link, places = self.states.link, self.links + len(network.node_ids)
+        self._ending = _index(np.r_[link, self.links + network.to_node[link]], len(link), places)
+        leaving = np.r_[np.arange(self.links), self.links + network.from_node]
+        self._leaving = _index(leaving, self.links, places)
+        self._horizon: tuple[int, Horizon] | None = None
+
+    def states_at(self, places: Ints) -> tuple[Ints, Ints]:
+        """A ragged list: the states of each link, or those of the links that end at each node."""
+        start, found = take(self._ending[0], places)
+        return start, self._ending[1][found]
+
+    def first_states(self, origins: Ints) -> tuple[Ints, Ints]:
+        """A ragged list: each link itself, or the links that leave each node."""
+        start, found = take(self._leaving[0], origins)
+        return start, self._leaving[1][found]
+
+    def horizon(self, choices: int) -> Horizon:
+        if self._horizon is None or self._horizon[0] != choices:
+            self._horizon = choices, Horizon(self.topology.process, choices, -np.inf)
+        return self._horizon[1]
+
+
+def _index(place: Ints, items: int, places: int) -> tuple[Ints, Ints]:
+    """The items by place, given each item's link and then each item's node."""
+    return starts(np.bincount(place, minlength=places)), np.argsort(place, kind="stable") % items
+
+
+_prepared: WeakKeyDictionary[Network, Roads] = WeakKeyDictionary()
+
+
+def roads_of(network: Network) -> Roads:
+    if network not in _prepared:
+        _prepared[network] = Roads(network)
+    return _prepared[network]

@@ -1,0 +1,105 @@
+"""A model at given parameters: the policy towards each destination, a few in memory at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from routechoice import progress
+from routechoice.arrays import Bools, Floats, Ints, owners, take
+from routechoice.errors import NoFiniteValuesError
+from routechoice.features.attributes import entered_links
+from routechoice.model.design import Design, Task
+from routechoice.model.likelihood import explained
+from routechoice.model.queries import Queries
+from routechoice.model.rewards import Group
+from routechoice.model.scales import KnownDegrees
+from routechoice.solver.lanes import WIDTH
+from routechoice.solver.policy import Policy
+from routechoice.solver.process import CUT, Walks
+from routechoice.solver.subproblems import scales_of, stops_of
+from routechoice.threads import ordered_map, thread_count
+
+Answer = TypeVar("Answer")
+
+
+class Origins(NamedTuple):
+    """A ragged list of the states that each query may start in, as `Policy` takes it."""
+
+    start: Ints
+    state: Ints
+    reward: Floats  # 0 for a given link; from a node, the reward of entering the link
+
+
+Use = Callable[[Ints, Policy, Origins], Answer]
+
+
+@dataclass(frozen=True, eq=False)
+class Router:
+    design: Design
+    theta: Floats
+    known: KnownDegrees
+    closed: Bools | None = None  # (links,) that no trip may enter
+
+    def map(
+        self, queries: Queries, use: Use[Answer], *, threads: int | None, doing: str
+    ) -> Iterator[tuple[Ints, Answer]]:
+        """`use(members, policy, origins)` for each set of queries that share a policy.
+
+        It runs on many threads, and yields the members and the answer in a fixed order. A policy's
+        values are right on the states that its origins can reach.
+        """
+        groups, threads = self.design.rewards.groups(queries), thread_count(threads)
+        jobs = (job for group in groups for job in self._jobs(queries, group, use))
+        with progress.task(doing, len(queries)) as advance:
+            try:
+                for answers in ordered_map(lambda job: job(), jobs, threads):
+                    for members, answer in answers:
+                        advance(len(members))
+                        yield members, answer
+            except NoFiniteValuesError as error:
+                raise explained(error, self.design, self.theta) from None
+
+    def _jobs(
+        self, queries: Queries, group: Group, use: Use[Answer]
+    ) -> Iterator[Callable[[], list[tuple[Ints, Answer]]]]:
+        design, roads = self.design, self.design.roads
+        origins = self._origins(queries.origin[group.members], group)
+        task = self._task(queries, group, origins)
+        point = design.point(task, design.rewards.features(group), self.theta)
+        closed = None if self.closed is None else self.closed[entered_links(design.network)]
+        if closed is not None:
+            point.reward[closed] = -np.inf
+        solver = design.solver(task, closed=closed)
+        values, problems = solver.values(point), task.problems
+
+        def answer(part: int, value: Floats) -> tuple[Ints, Answer]:
+            own = task.order[slice(*problems.trip_start[part : part + 2])]
+            start, found = take(origins.start, own)
+            stops = np.zeros(len(roads.states), bool)
+            stops[stops_of(problems, part)] = True
+            mu = scales_of(problems, part, point, len(stops))
+            policy = Policy(roads.topology.process, point.reward, mu, stops, value)
+            theirs = Origins(start, origins.state[found], origins.reward[found])
+            return group.members[own], use(group.members[own], policy, theirs)
+
+        size = WIDTH if design.specification.horizon is None else 1
+        for first in range(0, len(solver.parts), size):
+            block = solver.parts[first : first + size]
+            yield lambda block=block: list(map(answer, block, values(block)))  # type: ignore[misc]
+
+    def _origins(self, origin: Ints, group: Group) -> Origins:
+        start, state = self.design.roads.first_states(origin)
+        reward = np.zeros(len(state))
+        if (from_node := (origin >= self.design.roads.links)[owners(start)]).any():
+            reward[from_node] = self.design.start_rewards(group, self.theta)[state[from_node]]
+        if self.closed is not None:
+            reward[self.closed[state]] = -np.inf
+        return Origins(start, state, reward)
+
+    def _task(self, queries: Queries, group: Group, origins: Origins) -> Task:
+        """Each query stands in the subproblems as a list of its first states, with no choices."""
+        walks = Walks(origins.start, origins.state, np.full(len(origins.state), CUT))
+        destination = queries.destination[group.members]
+        return self.design.task(group, np.arange(len(destination)), walks, destination, self.known)

@@ -1,0 +1,50 @@
+"""The choices that define a model, before any network or trip is seen."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from routechoice.errors import InputError, listed
+from routechoice.estimation.objective import number
+from routechoice.features.formula import Formula
+from routechoice.features.scale import ScaleLink
+from routechoice.solver import horizon
+
+DEFAULT_REWARD = ("travel_time", "left_turn", "link_constant", "u_turn")
+DEFAULT_SCALE = "active_in + active_out"
+
+DegreeProtocol = Literal["leave-one-out", "train"]
+DestinationKind = Literal["node", "link"]
+
+
+@dataclass(frozen=True)
+class Specification:
+    """See `Model` for the fields."""
+
+    reward: str | None = None
+    scale: str | None = DEFAULT_SCALE
+    degrees: DegreeProtocol = "leave-one-out"
+    destination: DestinationKind = "node"
+    scale_link: Literal["exp", "linear"] = "exp"
+    horizon: int | None = None
+    segments: str | None = None
+    link_size: Mapping[str, float] | None = None
+
+    def __post_init__(self) -> None:
+        for formula in (self.reward, self.scale):
+            if formula is not None:
+                Formula(formula)
+        if str(self.degrees) == "pooled":
+            raise InputError(
+                "Pooled degrees count the test trips too, so they leak and predict nothing. Only "
+                '`compare` offers them, for study. Use "leave-one-out" or "train".'
+            )
+        for name, kind in (("degrees", DegreeProtocol), ("destination", DestinationKind)):
+            if (value := getattr(self, name)) not in get_args(kind):
+                raise InputError(f'{name} is "{value}". Use one of {listed(get_args(kind))}.')
+        ScaleLink(self.scale_link)
+        if self.link_size is not None:
+            given = {k: number(v, f'"{k}" in link_size') for k, v in self.link_size.items()}
+            object.__setattr__(self, "link_size", given)
+        if self.horizon is not None:
+            horizon.check(self.horizon, 1)
