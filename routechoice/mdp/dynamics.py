@@ -60,11 +60,13 @@ class MDP:
         return f"state {state}, action {pair - self.pair_start[state]}"
 
     def reward_rows(self, shape: tuple[int, ...]) -> Ints:
-        """For each open pair, where its reward is in a flattened array of this shape.
-
-        With as many pairs as states, a flat array is read as pairs.
-        """
+        """For each open pair, where its reward is in a flattened array of this shape."""
         actions = np.diff(self.pair_start)
+        if shape == (self.pairs,) == (self.states,) and (actions != 1).any():
+            raise InputError(
+                f"There are {self.states:,} states and as many pairs, so the reward could be for "
+                "either. Give a terminal state a row of transitions; it will not be used."
+            )
         table = len(shape) == 2 and shape[0] == self.states and (actions == shape[1]).all()
         if table or shape == (self.pairs,):
             return self.open_pairs

@@ -61,9 +61,11 @@ class Policy:
         later = process.outcome_probability * value[t + 1, process.outcome_state]
         gain = self._reward + np.bincount(owners(process.outcome_start), later, len(self._reward))
         state = self.mdp.pair_states[self.mdp.open_pairs]
-        best = np.where(np.isneginf(value[t]), 0.0, value[t])
+        best = np.full(self.mdp.states, np.finfo(float).min)
+        np.maximum.at(best, state, gain)  # not the value, whose rounding a tiny μ would magnify
+        weight = np.exp((gain - best[state]) / self._mu[state])
         result = np.zeros(self.mdp.pairs)
-        result[self.mdp.open_pairs] = np.exp(np.minimum(gain - best[state], 0) / self._mu[state])
+        result[self.mdp.open_pairs] = weight / np.maximum(np.bincount(state, weight), 1)[state]
         return result
 
     def sample(self, starts: ArrayLike, *, seed: int = 0) -> Trajectories:

@@ -36,7 +36,10 @@ class Trajectories:
     def from_walks(cls, mdp: MDP, walks: Walks, weights: Floats | None = None) -> Self:
         """From the solver's own output, which needs no check."""
         new = cls.__new__(cls)
-        new.mdp, new.walks = mdp, walks._replace(action=np.where(walks.action < 0, CUT, walks.action))
+        new.mdp, new.walks = (
+            mdp,
+            walks._replace(action=np.where(walks.action < 0, CUT, walks.action)),
+        )
         new.weights = _weights(weights, len(new))
         return new
 

@@ -4,7 +4,7 @@
     V[t](s) = mu(s) log sum_a exp(Q(a) / mu(s))
 
 Arrays are in the order of `Blocks`. Those of time t hold a panel per block, and those of time
-t + 1 are flat. A block is skipped until `first_needed`.
+t + 1 are flat, with spare panels at the end. A block is skipped until `first_needed`.
 """
 
 from typing import Any, NamedTuple
@@ -13,8 +13,8 @@ import numpy as np
 
 from routechoice.arrays import Bools, Floats, Ints
 from routechoice.compiled import kernel
-from routechoice.solver.blocks import SCATTERED, Blocks
-from routechoice.solver.lanes import WIDTH, add, if_less, inlined, load, log, maximum, spread, store
+from routechoice.solver.blocks import Blocks
+from routechoice.solver.lanes import add, if_less, inlined, load, log, maximum, spread, store
 from routechoice.solver.panels import LANES, add_to_window, exp2, load_window
 
 # Stands for -inf within a step, because idle lanes multiply it by a probability of 0.
@@ -23,7 +23,7 @@ _HOPELESS = -1e100  # a value below this has some share of NEVER in it
 
 
 class Work(NamedTuple):
-    """A subproblem as panels, with room for one block's intermediate results."""
+    """A subproblem as panels, with room for intermediate results."""
 
     reward: Floats  # (action rows) NEVER in an idle lane
     mu: Floats  # (blocks)
@@ -31,8 +31,8 @@ class Work(NamedTuple):
     stop: Floats  # (blocks) 0 where stopping is open, NEVER elsewhere
     any_stop: Bools  # (blocks,)
     first_needed: Ints  # (blocks,) a time
-    slots: Floats  # (most slots in a block)
-    q: Floats  # (most actions in a state)
+    totals: Floats  # (blocks)
+    flows: Floats  # (most rows in a block)
 
 
 class Gradient(NamedTuple):
@@ -41,78 +41,74 @@ class Gradient(NamedTuple):
 
 
 @inlined
-def _fetch(blocks: Blocks, work: Work, b: int, later: Floats) -> None:
-    """Fill the slots with the values of the block's next states."""
-    first = load(blocks.slot_start, b)
-    for slot in range(load(blocks.slot_start, b + 1) - first):
-        window = load(blocks.window, first + slot)
-        if window == SCATTERED:
-            for lane in range(LANES):
-                value = load(later, load(blocks.successor, (first + slot) * LANES + lane))
-                work.slots[slot, lane // WIDTH, lane % WIDTH] = max(value, NEVER)
-        else:
-            store(work.slots, slot, maximum(load_window(later, window), NEVER))
+def _gather(blocks: Blocks, b: int, later: Floats) -> None:
+    """Copy the values of a scattered block's next states to its windows."""
+    if blocks.scattered[b]:
+        first = load(blocks.slot_start, b)
+        shift = load(blocks.window, first) - first * LANES
+        for k in range(first * LANES, load(blocks.slot_start, b + 1) * LANES):
+            store(later, shift + k, load(later, load(blocks.successor, k)))
 
 
 @inlined
-def _deliver(blocks: Blocks, work: Work, b: int, onward: Floats) -> None:
-    """The transpose of `_fetch`: add the slots to the block's next states."""
-    first = load(blocks.slot_start, b)
-    for slot in range(load(blocks.slot_start, b + 1) - first):
-        window = load(blocks.window, first + slot)
-        if window == SCATTERED:
-            for lane in range(LANES):
-                flow = work.slots[slot, lane // WIDTH, lane % WIDTH]
-                add(onward, load(blocks.successor, (first + slot) * LANES + lane), flow)
-        else:
-            add_to_window(onward, window, load(work.slots, slot))
+def _scatter(blocks: Blocks, b: int, onward: Floats) -> None:
+    """The transpose of `_gather`, which leaves the windows 0."""
+    if blocks.scattered[b]:
+        first = load(blocks.slot_start, b)
+        shift = load(blocks.window, first) - first * LANES
+        for k in range(first * LANES, load(blocks.slot_start, b + 1) * LANES):
+            add(onward, load(blocks.successor, k), load(onward, shift + k))
+            store(onward, shift + k, 0.0)
 
 
 @inlined
-def _expect(blocks: Blocks, work: Work, row: int, total: Any) -> Any:
-    """`total` plus the slots weighted by the row's probabilities."""
-    for k in range(load(blocks.term_start, row), load(blocks.term_start, row + 1)):
-        probability = load(blocks.vectors, load(blocks.term_vector, k))
-        total += probability * load(work.slots, load(blocks.term_slot, k))
+def _expect(blocks: Blocks, row: int, later: Floats, total: Any) -> Any:
+    """`total` plus the later values, weighted by the row's probabilities."""
+    terms = blocks.by_row
+    for k in range(load(terms.start, row), load(terms.start, row + 1)):
+        value = maximum(load_window(later, load(terms.operand, k)), NEVER)
+        total += load(blocks.vectors, load(terms.vector, k)) * value
     return total
 
 
 @inlined
-def _share(blocks: Blocks, work: Work, row: int, flow: Any) -> None:
-    """The transpose of `_expect`: share `flow` among the slots."""
-    for k in range(load(blocks.term_start, row), load(blocks.term_start, row + 1)):
-        probability = load(blocks.vectors, load(blocks.term_vector, k))
-        add(work.slots, load(blocks.term_slot, k), probability * flow)
-
-
-@inlined
-def _gains(blocks: Blocks, work: Work, b: int, later: Floats) -> int:
-    """Fill `work.q` with Q for the block's actions, and count them."""
-    _fetch(blocks, work, b, later)
-    first = load(blocks.action_start, b)
-    actions = load(blocks.action_start, b + 1) - first
-    common = _expect(blocks, work, first + b, spread(work.q, 0.0))
-    for j in range(actions):
-        known = common + load(work.reward, first + j)
-        store(work.q, j, _expect(blocks, work, first + b + 1 + j, known))
-    return actions
+def _deliver(blocks: Blocks, b: int, flows: Floats, onward: Floats) -> None:
+    """The transpose of `_expect`, for all of a block's rows: send their flows onward."""
+    terms = blocks.by_slot
+    for slot in range(load(blocks.slot_start, b), load(blocks.slot_start, b + 1)):
+        total = spread(flows, 0.0)
+        for k in range(load(terms.start, slot), load(terms.start, slot + 1)):
+            flow = load(flows, load(terms.operand, k))
+            total += load(blocks.vectors, load(terms.vector, k)) * flow
+        add_to_window(onward, load(blocks.window, slot), total)
+    _scatter(blocks, b, onward)
 
 
 @kernel(allocates=False)
 def back_up(blocks: Blocks, work: Work, t: int, now: Floats, later: Floats) -> None:
-    """Set `now` = V[t] from `later` = V[t + 1]."""
-    for b in range(len(now)):
+    """Set `now` = V[t] from `later` = V[t + 1].
+
+    The sum is kept relative to the best Q so far, so each further Q costs one exponential.
+    """
+    for b in range(len(work.mu)):
         if t < work.first_needed[b]:
             continue
-        actions = _gains(blocks, work, b, later)
-        best, sharpness, total = load(work.stop, b), load(work.sharpness, b), spread(now, 0.0)
-        for j in range(actions):
-            best = maximum(best, load(work.q, j))
-        if work.any_stop[b]:
-            total = exp2((load(work.stop, b) - best) * sharpness)
-        for j in range(actions):
-            total += exp2((load(work.q, j) - best) * sharpness)
-        store(now, b, if_less(best, _HOPELESS, -np.inf, best + load(work.mu, b) * log(total)))
+        _gather(blocks, b, later)
+        first, last = load(blocks.action_start, b), load(blocks.action_start, b + 1)
+        common = _expect(blocks, first + b, later, spread(now, 0.0))
+        best, total = load(work.stop, b), spread(now, 1.0)
+        for row in range(first, last):
+            q = _expect(blocks, row + b + 1, later, common + load(work.reward, row))
+            if row > first or work.any_stop[b]:
+                ratio = exp2(if_less(q, best, q - best, best - q) * load(work.sharpness, b))
+                total = if_less(q, best, total + ratio, total * ratio + 1.0)
+            best = maximum(best, q)
+        store(now, b, best)
+        store(work.totals, b, total)
+    for b in range(len(work.mu)):  # in a loop of their own, the slow logarithms overlap
+        if t >= work.first_needed[b]:
+            value = load(now, b) + load(work.mu, b) * log(load(work.totals, b))
+            store(now, b, if_less(load(now, b), _HOPELESS, -np.inf, value))
 
 
 @kernel(allocates=False)
@@ -130,26 +126,25 @@ def pass_on(
 
     dV / dQ(a) = P(a), and dV / d log mu = sum_a P(a) (V - Q(a)).
     """
-    for b in range(len(now)):
+    for b in range(len(work.mu)):
         if t < work.first_needed[b]:
             continue
-        actions, first = _gains(blocks, work, b, later), load(blocks.action_start, b)
+        _gather(blocks, b, later)
+        first, last = load(blocks.action_start, b), load(blocks.action_start, b + 1)
         value = if_less(load(now, b), _HOPELESS, 0.0, load(now, b))
-        mass, sharpness = load(adjoint, b), load(work.sharpness, b)
+        common = _expect(blocks, first + b, later, spread(now, 0.0))
         by_log_mu, moving = load(gradient.by_log_mu, b), spread(now, 0.0)
         if work.any_stop[b]:
             gap = load(work.stop, b) - value
-            by_log_mu -= mass * exp2(gap * sharpness) * gap
-        for slot in range(load(blocks.slot_start, b + 1) - load(blocks.slot_start, b)):
-            store(work.slots, slot, 0.0)
-        for j in range(actions):
-            gap = load(work.q, j) - value
-            flow = mass * exp2(gap * sharpness)
+            by_log_mu -= load(adjoint, b) * exp2(gap * load(work.sharpness, b)) * gap
+        for row in range(first, last):
+            gap = _expect(blocks, row + b + 1, later, common + load(work.reward, row)) - value
+            flow = load(adjoint, b) * exp2(gap * load(work.sharpness, b))
             by_log_mu -= flow * gap
             moving += flow
-            add(gradient.by_reward, first + j, flow)
-            _share(blocks, work, first + b + 1 + j, flow)
-        _share(blocks, work, first + b, moving)
-        _deliver(blocks, work, b, onward)
+            add(gradient.by_reward, row, flow)
+            store(work.flows, row - first + 1, flow)
+        store(work.flows, 0, moving)
         store(gradient.by_log_mu, b, by_log_mu)
         store(adjoint, b, 0.0)
+        _deliver(blocks, b, work.flows, onward)

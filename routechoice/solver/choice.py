@@ -4,21 +4,21 @@
 """
 
 from routechoice.arrays import Floats
-from routechoice.compiled import kernel
+from routechoice.solver.lanes import inlined
 from routechoice.solver.process import Process
 
 
-@kernel
+@inlined
 def next_time(value: Floats, t: int) -> int:
     return min(t + 1, len(value) - 1)
 
 
-@kernel
+@inlined
 def at_horizon(value: Floats, t: int) -> bool:
     return 0 < t == len(value) - 1
 
 
-@kernel
+@inlined
 def action_log_p(
     process: Process, reward: Floats, mu: Floats, value: Floats, t: int, state: int, action: int
 ) -> float:
@@ -30,6 +30,6 @@ def action_log_p(
     return min(gain / mu[state], 0.0)
 
 
-@kernel
+@inlined
 def stop_log_p(mu: Floats, value: Floats, t: int, state: int) -> float:
     return min(-value[t, state] / mu[state], 0.0)

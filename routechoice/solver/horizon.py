@@ -40,7 +40,9 @@ class Horizon:
     def __init__(self, process: Process, choices: int, final: float | Floats) -> None:
         check(choices, len(process.action_start) - 1)
         self.process, self.choices, self.final = process, int(choices), final
-        self._blocks = pack(process)
+        self._blocks = blocks = pack(process)
+        spare = np.diff(blocks.slot_start)[blocks.scattered].max(initial=0)
+        self._panels = len(blocks.scattered) + spare  # of values at one time
         self._packed = process._replace(outcome_state=self._blocks.position[process.outcome_state])
 
     def values(self, reward: Floats, mu: Floats, stops: Bools) -> Floats:
@@ -72,7 +74,7 @@ class Horizon:
             choices,
             np.argsort(-choices),
             weights,
-            panels(2, len(work.mu)),
+            panels(2, self._panels),
             gradient,
         )
         by_reward += gradient.by_reward.ravel()[blocks.action_position]
@@ -91,12 +93,12 @@ class Horizon:
             stop=stop,
             any_stop=stop.max(axis=(1, 2)) == 0,
             first_needed=first_needed.reshape(count, LANES).min(axis=1),
-            slots=panels(np.diff(blocks.slot_start).max()),
-            q=panels(np.diff(blocks.action_start).max()),
+            totals=panels(count),
+            flows=panels(np.diff(blocks.action_start).max() + 1),
         )
 
     def _values(self, work: Work) -> Floats:
-        value = panels(self.choices + 1, len(work.mu))
+        value = panels(self.choices + 1, self._panels)
         value[-1].ravel()[self._blocks.position] = self.final
         _sweep_back(self._blocks, work, value)
         return value
@@ -135,14 +137,14 @@ def _sweep_back(blocks: Blocks, work: Work, value: Floats) -> None:
 def _sweep_forward(
     blocks: Blocks,
     work: Work,
-    value: Floats,  # (T + 1, blocks) panels
+    value: Floats,  # (T + 1, blocks and spares) panels
     packed: Process,  # its outcomes are positions, and so are the states of `walks`
     reward: Floats,
     walks: Walks,
     choices: Ints,
     longest_first: Ints,
     weights: Floats,
-    adjoints: Floats,  # (2, blocks) panels of zeros
+    adjoints: Floats,  # (2, blocks and spares) panels of zeros
     gradient: Gradient,
 ) -> tuple[Floats, Floats]:
     """Add up log P = (Q - V) / mu over the observed choices, while passing on its derivatives.
