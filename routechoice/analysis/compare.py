@@ -11,7 +11,7 @@ from routechoice.errors import InputError, NoFiniteValuesError
 from routechoice.estimation.estimates import Estimates
 from routechoice.estimation.fitting import estimate
 from routechoice.model.design import Design
-from routechoice.model.fit import Fit
+from routechoice.model.fit import Fit, router_of
 from routechoice.model.likelihood import RoadLikelihood
 from routechoice.model.model import Model
 from routechoice.model.queries import Queries
@@ -65,7 +65,9 @@ def compare(
     scores = {name: f.evaluate(test, weights=weights, threads=threads) for name, f in fits.items()}
     reset = _with_unit_scale(gmce)
     try:
-        likelihood = RoadLikelihood(reset._design, train, weights=weights, threads=threads)
+        likelihood = RoadLikelihood(
+            router_of(reset).design, train, weights=weights, threads=threads
+        )
         on_train["gmce_mu_1"] = likelihood(reset.estimates.theta)[0]
         scores["gmce_mu_1"] = reset.evaluate(test, weights=weights, threads=threads)
         fits["gmce_mu_1"] = reset
@@ -89,4 +91,4 @@ def _fit_pooled(
 
 
 def _with_unit_scale(fit: Fit) -> Fit:
-    return Fit(Estimates.given(fit.parameters["reward"]), fit._design.without_scale())
+    return Fit(Estimates.given(fit.parameters["reward"]), router_of(fit).design.without_scale())

@@ -56,8 +56,8 @@ class Fit(Result):
         )
         with progress.task("Scoring the trips"):
             log_likelihood = likelihood.evaluate(self.estimates.theta).per_trip
-        best = prediction.likeliest(self._router, queries, 1, threads)
-        prediction.account_for(self._router, queries, best, "error")
+        best = prediction.likeliest(router_of(self), queries, 1, threads)
+        prediction.account_for(router_of(self), queries, best, "error")
         table = trip_table(
             trips.ids,
             log_likelihood,
@@ -79,8 +79,8 @@ class Fit(Result):
     ) -> Paths:
         """The `top` likeliest paths between the ends of each trip or pair."""
         queries = self._queries(trips)
-        routes = prediction.likeliest(self._router, queries, top, threads)
-        lost = prediction.account_for(self._router, queries, routes, unreachable)
+        routes = prediction.likeliest(router_of(self), queries, top, threads)
+        lost = prediction.account_for(router_of(self), queries, routes, unreachable)
         rank = 1 + np.arange(len(routes.query)) - np.searchsorted(routes.query, routes.query)
         ids, probability = queries.ids[routes.query], np.exp(routes.log_probability)
         return Paths(
@@ -107,8 +107,8 @@ class Fit(Result):
         With `repeat` above 1 there are that many for each, their ids ending in -1, -2 and so on.
         """
         queries = Queries.of(trips, self.network, self.specification.destination).repeated(repeat)
-        routes = prediction.sample(self._router, queries, seed, threads)
-        prediction.account_for(self._router, queries, routes, unreachable)
+        routes = prediction.sample(router_of(self), queries, seed, threads)
+        prediction.account_for(router_of(self), queries, routes, unreachable)
         attributes = queries.table.select(routes.query).frame.assign(simulated=1)
         ids = queries.ids[routes.query]
         return Trips.from_links(self.network, ids, routes.start, routes.link, attributes)
@@ -116,10 +116,6 @@ class Fit(Result):
     def save(self, path: PathLike) -> None:
         """Write a JSON model file for `read_model`."""
         write_stored(Stored(self.estimates, self._design, self._known, self._training), path)
-
-    @property
-    def _router(self) -> Router:
-        return Router(self._design, self.estimates.theta, self._known)
 
     def _queries(self, trips: Trips | Pairs) -> Queries:
         queries = Queries.of(trips, self.network, self.specification.destination)
@@ -137,6 +133,11 @@ class Fit(Result):
     def _scale_settings(self) -> object:
         degrees = self.specification.degrees if self._design.scales.uses_degrees else None
         return self.specification.scale_link, degrees
+
+
+def router_of(fit: Fit) -> Router:
+    """The inside of a fit, for the analyses of this package."""
+    return Router(fit._design, fit.estimates.theta, fit._known)
 
 
 def read_model(path: PathLike, network: Network, *, transfer: bool = False) -> Fit:

@@ -50,7 +50,7 @@ def default_reward(network: Network) -> str:
 
 
 class Rewards:
-    """r = β·x for a specification on a network. `levels` are learned from `queries` if not given."""
+    """r = β·x for a specification on a network. Without `levels`, it learns them."""
 
     def __init__(
         self,

@@ -84,7 +84,7 @@ class KnownDegrees:
         return cls(destination, degrees.active_degrees(turns, group, len(destination), links))
 
     def positions(self, destinations: Ints, network: Network) -> Ints:
-        """Each destination's group in `degrees`, or -1. A link falls back on the node it ends at."""
+        """Each destination's group in `degrees`, or -1. A link falls back on its end node."""
         links = len(network.links)
         position = np.full(links + len(network.node_ids), -1)
         position[self.destination] = np.arange(len(self.destination))
