@@ -2,9 +2,11 @@
 
 from functools import cache
 
+import numpy as np
 import pandas as pd
 
 import routechoice as rc
+from routechoice.features.formula import Formula
 from routechoice.files.tables import read_table
 from routechoice.trips import read_trips_or_pairs
 from tests.support.fuzz import Target
@@ -40,6 +42,8 @@ TIMES = {
     "clock.csv": "time\n14:05:00\n25:00\n",
     "numbers.csv": "time\n20240331140500\n20240331140515\n",
 }
+FORMULA = """a*C(road, base="main") + log1p(`b c`):(a + max(a - 2, 0))
++ I(-a**2 / 1e1 > 0.5 or not road == 'side')"""
 
 
 @cache
@@ -80,7 +84,16 @@ def _parquet():
     return {"trips.parquet": frame.to_parquet()}
 
 
+def _formula(folder):
+    columns = {"a": np.array([1.0, 2, 3]), "b c": np.array([0.0, 5, 1])}
+    columns["road"] = np.array(["main", "side", "main"], dtype=object)
+    formula = Formula((folder / "formula.txt").read_text("utf-8", "replace"))
+    formula.require(columns)
+    assert np.isfinite(formula.matrix(columns.get, 3, formula.learn(columns.get, 3))).all()
+
+
 TARGETS = {
+    "formula": Target({"formula.txt": FORMULA}, _formula),
     "network": Target(NETWORK, _network),
     "borlange": Target(MATRICES, _matrices),
     "trips": Target(TRIPS, _trips),
