@@ -95,7 +95,8 @@ class NetworkReader:
         given = {
             field.name: getattr(self, field.name) for field in dataclasses.fields(NetworkReader)
         }
-        return read_network(source, **given | {"columns": assignments(self.columns, "--column")})
+        given["columns"] = assignments(self.columns, "--column")
+        return read_network(source, **given)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -147,7 +148,7 @@ def assignments(items: list[str] | None, flag: str) -> dict[str, str]:
 def with_readers(command: Callable[..., None]) -> Callable[..., None]:
     """`command` as typer should see it: each dataclass parameter spread into its fields."""
     signature = inspect.signature(command, eval_str=True)
-    groups = {
+    groups: dict[str, Any] = {
         name: parameter.annotation
         for name, parameter in signature.parameters.items()
         if dataclasses.is_dataclass(parameter.annotation)

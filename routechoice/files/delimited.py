@@ -67,9 +67,10 @@ def split_cells(text: str, name: str, expect: Collection[str]) -> tuple[pd.DataF
     if not width:
         raise InputError(f"{name} is empty. It needs a header row, then a row for each record.")
     limits.require_within(width, limits.COLUMNS, f"columns in {name}", "Keep those that you use.")
-    limits.require_within(
-        width * text.count("\n"), limits.TABLE_CELLS, f"cells in {name}", "Drop unused columns."
-    )
+    # Short rows are padded, so a small file of empty rows under a wide header could fill memory.
+    size = width * max(text.count("\n"), text.count("\r"))
+    most = min(limits.TABLE_CELLS, 10 * len(text) + 20_000_000)
+    limits.require_within(size, most, f"cells in {name}", "Remove unused columns and empty rows.")
     try:
         cells = pd.read_csv(
             # An empty first row fixes the width, which pandas would otherwise take from a title.

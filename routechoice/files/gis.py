@@ -21,6 +21,7 @@ _ID_ENDINGS = ("_id", "_link", "_node")
 _DBF_NAME_BYTES = 10
 _DBF_TEXT_BYTES = 254
 _DBF_COLUMNS = 255
+_DBF_END = b"\x1a"
 _SHORT_NAMES = {"probability": "prob"}
 
 
@@ -126,7 +127,7 @@ def _write_shapefile(layer: _Layer, path: Path) -> None:
     stale = [path.with_suffix(part).name for part in SHAPEFILE_PARTS]
     with replacing_folder(path.parent, owns=stale) as draft:
         lower = draft / path.with_suffix(".shp").name  # the only spelling that GDAL writes
-        _write_with_gdal(short, lower, "ESRI Shapefile", {"ENCODING": "UTF-8", "RESIZE": "YES"})
+        _write_with_gdal(short, lower, "ESRI Shapefile", {"ENCODING": "UTF-8"})
         lower.rename(draft / path.name)
         if len(beside):
             _write_csv(replace(layer, geometry=None), draft / path.with_suffix(".csv").name)
@@ -164,12 +165,23 @@ def _write_with_gdal(
             layer_options=options,
             dataset_options=dataset,
         )
-        # GDAL can miss a disk that fills as the file closes, so see that all of it is there.
-        written = pyogrio.read_info(draft, layer=name, force_feature_count=True)["features"]
-        if written != len(shapes):
-            raise OSError(f"only {written:,} of {len(shapes):,} features were stored")
+        if not _is_whole(draft, name, len(shapes)):
+            raise OSError("the disk took only part of it")
     except (DataLayerError, DataSourceError) as error:
         raise OSError(str(error).replace(str(draft), draft.name)) from error
+
+
+def _is_whole(draft: Path, name: str, features: int) -> bool:
+    """GDAL says nothing of a disk that fills as a file is closed, so look at what it left."""
+    import pyogrio
+
+    info = pyogrio.read_info(draft, layer=name, force_feature_count=True)
+    if info["driver"] == "GPKG":  # the spatial index is written last
+        return bool(info["features"] == features and info["capabilities"]["fast_spatial_filter"])
+    if info["driver"] == "ESRI Shapefile":
+        stored = len(pyogrio.raw.read(draft)[2])
+        return stored == features and draft.with_suffix(".dbf").read_bytes().endswith(_DBF_END)
+    return bool(info["features"] == features)
 
 
 def _fits_dbf(column: pd.Series) -> bool:

@@ -203,7 +203,7 @@ class Table:
     def _decimal_mark(self) -> str | None:
         head = self.frame.head(1000)
         text = [cells.as_text(head[column]) for column in head if head[column].dtype.kind == "O"]
-        return cells.decimal_mark(pa.concat_arrays(text))
+        return cells.decimal_mark(pa.concat_arrays(text)) if text else None
 
 
 def read_table(path: PathLike, *, encoding: str = "utf-8", expect: Collection[str] = ()) -> Table:
@@ -213,7 +213,8 @@ def read_table(path: PathLike, *, encoding: str = "utf-8", expect: Collection[st
         return Table.from_frame(_read_parquet(path), name)
     grid, delimiter = delimited.split_cells(delimited.read_text(path, encoding), name, expect)
     rows = grid.index.to_numpy()[1:]
-    names, columns = [], []
+    names: list[str] = []
+    columns: list[pd.Series] = []
     filled = np.zeros(len(rows), bool)
     is_header = np.ones(len(rows), bool)
     for position in grid:

@@ -57,9 +57,14 @@ def read_about(folder: Path) -> About:
             f"{path} has format version {version}, which is newer than the {FORMAT_VERSION} that "
             "this routechoice reads. Upgrade routechoice, or import the network again."
         )
-    kinds = {"format_version": int, "crs": str | int, "attribution": str, "report": dict}
+    kinds: dict[str, Any] = {
+        "format_version": int,
+        "crs": str | int,
+        "attribution": str,
+        "report": dict,
+    }
     for key, kind in kinds.items():
-        if content.get(key) is not None and not isinstance(content[key], kind):  # type: ignore[arg-type]
+        if content.get(key) is not None and not isinstance(content[key], kind):
             raise InputError(f'{path}: "{key}" has the wrong type of value. {remedy}')
     return About(content.get("crs"), content.get("attribution"), content.get("report") or {})
 

@@ -12,20 +12,26 @@ from routechoice.files.tables import Table
 Shapes = NDArray[np.object_]
 
 _SRID = r"^SRID=\d+;"  # how PostGIS begins its WKT
+_FLAT_WKT = "(multi)?(point|linestring|polygon)"
+_WKB_LINE = "010200|00..000002"
+_NESTING_WKB_DIGITS = 100_000
 
 
 def parse_shapes(table: Table, column: str) -> Shapes:
     """A column of WKT, WKB or shapely objects, with None for empty cells."""
     values = table.frame[column].to_numpy(object)
     if shapely.is_geometry(values).any():
-        return np.where(shapely.is_geometry(values), values, None)
+        return np.where(shapely.is_geometry(values), values, np.array(None))
     text = pd.Series(table.text(column), dtype="string").str.replace(_SRID, "", regex=True)
-    binary = text.str.startswith(("00", "01")).to_numpy(bool)
+    # GEOS reads collections by recursion, and a deep enough one would crash it.
+    written = text.str.match(_FLAT_WKT, case=False).to_numpy(bool)
+    short = text.str.match("0[01]") & (text.str.len() <= _NESTING_WKB_DIGITS)
+    binary = (short | text.str.match(_WKB_LINE)).to_numpy(bool)
     shapes = np.full(len(text), None)
     with np.errstate(all="ignore"):
         try:
             shapes[binary] = shapely.from_wkb(text[binary].to_numpy(), on_invalid="ignore")
-            shapes[~binary] = shapely.from_wkt(text[~binary].to_numpy(), on_invalid="ignore")
+            shapes[written] = shapely.from_wkt(text[written].to_numpy(), on_invalid="ignore")
         except NotImplementedError:
             raise InputError(f"{table.name} has curved shapes. Export them as lines.") from None
     bad = shapely.is_missing(shapes) & (text != "").to_numpy(bool)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import get_args
+from typing import TypeAlias, get_args
 
 import pandas as pd
 
@@ -16,7 +16,7 @@ from routechoice.trips.pairs import Pairs, read_pairs
 from routechoice.trips.repair import BadTrips, legal_trips
 from routechoice.trips.trips import Trips
 
-Source = PathLike | pd.DataFrame | Table
+Source: TypeAlias = PathLike | pd.DataFrame | Table
 
 
 def read_trips(

@@ -55,16 +55,19 @@ def legal_trips(records: Records, network: Network, bad_trips: BadTrips) -> Trip
     joined = np.roll(arc >= 0, 1)
     at_fault = np.flatnonzero(~known | (np.roll(continues(start) & known, 1) & ~joined))
     empty = np.flatnonzero(np.diff(start) == 0)
-    faults = sorted([*zip(trip[at_fault], at_fault, strict=True), *((i, -1) for i in empty)])
+    faulty, first_fault = np.unique(trip[at_fault], return_index=True)
+    faults = dict(zip(faulty.tolist(), at_fault[first_fault].tolist(), strict=True))
+    faults |= dict.fromkeys(empty.tolist(), -1)
     if not faults:
         return Trips.from_links(network, records.ids, start, link, records.table)
 
     bad = np.zeros(len(records.ids), bool)
-    bad[[i for i, _ in faults]] = True
+    bad[list(faults)] = True
     # A lone link left between two cuts shows no choice of route.
     keep = ~bad[trip] | (joined | (arc >= 0) if bad_trips == "split" else False)
     if bad_trips == "error" or not keep.any():
-        raise InputError(f"{steps.describe(*faults[0])}. {_remedy(steps, bad, keep.any())}")
+        remedy = _remedy(steps, bad, splittable=bool(joined.any()))
+        raise InputError(f"{steps.describe(*min(faults.items()))}. {remedy}")
 
     first = np.flatnonzero(~joined[keep])
     source = trip[keep][first]
@@ -72,8 +75,8 @@ def legal_trips(records: Records, network: Network, bad_trips: BadTrips) -> Trip
     pieces = pd.Series(ids[bad[source]]).map(quoted).groupby(source[bad[source]]).agg(", ".join)
     changes = tuple(
         f"{steps.describe(i, step)}. {f'Kept as {pieces[i]}' if i in pieces else 'Left out'}."
-        for i, step in dict(reversed(faults)).items()
-    )[::-1]
+        for i, step in sorted(faults.items())
+    )
     warnings.warn(
         f"{records.table.name}: of {len(bad):,} trips, {bad.sum() - len(pieces):,} left out and "
         f"{len(pieces):,} cut, with {(~keep).sum():,} links dropped. The first fault of each:\n  "
@@ -86,26 +89,20 @@ def legal_trips(records: Records, network: Network, bad_trips: BadTrips) -> Trip
     return replace(trips, changes=changes)
 
 
-def _remedy(steps: _Steps, bad: Bools, any_left: bool) -> str:
-    count = (
-        f"{bad.sum():,} of {len(bad):,} trips {'has' if bad.sum() == 1 else 'have'} such faults."
-    )
-    advice = []
-    if any_left or not bad.all():
-        advice += [
-            "Use --bad-trips skip to leave them out, or --bad-trips split to cut them there."
-        ]
+def _remedy(steps: _Steps, bad: Bools, splittable: bool) -> str:
+    verb = "has" if bad.sum() == 1 else "have"
+    choices = ["--bad-trips skip to leave them out"] if not bad.all() else []
+    choices += ["--bad-trips split to cut them at the fault"] if splittable else []
+    advice = [f"Use {', or '.join(choices)}."] if choices else []
     if 2 * bad.sum() > len(bad):
-        advice += [
+        advice.append(
             "Check that the trips belong to this network and are in driving order, and which "
             "column holds the network's link ids (--column link_id=NAME)."
-        ]
+        )
         stated = pd.Index(steps.records.items)
         if steps.records.kind == "link" and stated.isin(steps.network.node_ids).all():
-            advice += ["If they list nodes, name the column node_id or node_path."]
-    if bad.all() and not any_left:
-        advice += ["--bad-trips split keeps only runs of two or more links that join."]
-    return f"{count}\n{' '.join(advice)}"
+            advice.append("If they list nodes, name the column node_id or node_path.")
+    return f"{bad.sum():,} of {len(bad):,} trips {verb} such faults.\n{' '.join(advice)}"
 
 
 def _piece_ids(ids: Texts, source: Ints, bad: Bools) -> Texts:

@@ -1,0 +1,99 @@
+import json
+import subprocess
+import sys
+import time
+import warnings
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import pytest
+import typer
+
+import routechoice
+from routechoice import InputError, OutputError, RouteChoiceWarning, progress
+from routechoice.cli import console, main
+from routechoice.cli.options import NetworkArgument, TripReader, TripsArgument, with_readers
+
+MARKUP = "[/b] [red]x :smile:"
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "routechoice", "--help"]
+    run = subprocess.run(command, capture_output=True, text=True, check=True)
+    modules = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+    assert "typer" in modules
+    assert modules.isdisjoint({"numba", "pandas", "scipy", "shapely", "pyproj", "geopandas"})
+
+
+def test_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"routechoice {version('routechoice')}\n"
+
+
+def test_every_public_name_exists():
+    assert all(getattr(routechoice, name) for name in routechoice.__all__)
+    assert not hasattr(routechoice, "nothing")
+
+
+@pytest.mark.parametrize(("kind", "status"), [(InputError, 2), (OutputError, 1)])
+def test_a_named_error_is_a_message_and_a_status(capsys, kind, status):
+    with pytest.raises(SystemExit) as stop, console.reporting():
+        raise kind(MARKUP)
+    assert (stop.value.code, *capsys.readouterr()) == (status, "", f"Error: {MARKUP}\n")
+
+
+def test_results_go_to_stdout_and_warnings_to_stderr_as_plain_text(capsys):
+    with console.reporting():
+        warnings.warn(MARKUP + "\x1b[2J", RouteChoiceWarning, stacklevel=1)
+        console.show_table(["name", "n"], [[MARKUP, "9" * 200]])
+    out, err = capsys.readouterr()
+    assert out.splitlines()[1] == f"{MARKUP}  {'9' * 200}"
+    assert err == f"Warning: {MARKUP}\ufffd[2J\n"
+
+
+def test_json_is_valid_whatever_the_numbers(capsys):
+    console.show_json({"a": np.array([1.5, -np.inf]), "n": np.int64(2)})
+    assert json.loads(capsys.readouterr().out) == {"a": [1.5, None], "n": 2}
+
+
+def test_long_work_writes_lines_to_a_log_and_quick_work_nothing(capsys, monkeypatch):
+    with console.reporting(), progress.task("Quick", 1) as advance:
+        advance()
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(console, "FIRST_LINE_SECONDS", 0.01)
+    monkeypatch.setattr(console, "LINE_SECONDS", 0.01)
+    log = ""
+    with console.reporting(), progress.task("Slow", 5) as advance:
+        advance(2, MARKUP)
+        for _ in range(1000):
+            if MARKUP in (log := log + capsys.readouterr().err):
+                break
+            time.sleep(0.01)
+    assert f"Slow: 2 of 5, {MARKUP}, " in log
+
+
+def test_a_terminal_gets_bars_even_for_nested_work(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    with console.reporting(), progress.task("Outer"), progress.task(MARKUP, 2) as advance:
+        advance(1, MARKUP)
+    out, err = capsys.readouterr()
+    assert (out, MARKUP in err) == ("", True)
+
+
+def test_a_command_gets_the_reading_options_from_one_parameter(tmp_path, monkeypatch, capsys):
+    def count(network: NetworkArgument, trips: TripsArgument, reader: TripReader):
+        print(reader.trips(trips, reader.network(network)).ids)
+
+    monkeypatch.chdir(tmp_path)
+    Path("roads.csv").write_text("n,u,v\n1,a,b\n2,b,c\n")
+    Path("rides.csv").write_text("ride,path\ngood,1_2\nbad,2_1\n")
+    app = typer.Typer()
+    app.command()(with_readers(count))
+    options = "--column link_id=n --trip-column trip_id=ride --path-separator _ --bad-trips skip"
+    with console.reporting():
+        app(["roads.csv", "rides.csv", *options.split()], standalone_mode=False)
+    out, err = capsys.readouterr()
+    assert (out, 'trip "bad"' in err) == ("['good']\n", True)

@@ -1,0 +1,81 @@
+import hashlib
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pandas as pd
+import pytest
+
+from routechoice import DownloadError, get_dataset, read_network
+from routechoice.cli import main
+from routechoice.datasets import DATASETS
+from routechoice.datasets.catalogue import Dataset, File
+from tests.support.faults import contents
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A mirror on loopback, which serves `server.files` and notes what was asked for."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.asked.append(self.path[1:])
+            self.send_response(200 if self.path[1:] in server.files else 404)
+            self.end_headers()
+            self.wfile.write(server.files.get(self.path[1:], b""))
+
+        def log_message(self, *_):
+            pass
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.files, server.asked = {}, []
+        server.address = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def tiny(server, monkeypatch):
+    server.files.update({"repo/a": b"first", "repo/b": b"second"})
+    files = [File(p[-1], p, len(c), hashlib.sha256(c).hexdigest()) for p, c in server.files.items()]
+    monkeypatch.setitem(DATASETS, "tiny", Dataset("By us.", tuple(files)))
+
+
+@pytest.mark.usefixtures("tiny")
+def test_only_missing_or_changed_files_are_fetched(server, tmp_path):
+    folder = get_dataset("tiny", tmp_path, mirror=server.address)
+    (folder / "b").write_bytes(b"SECOND")
+    get_dataset("tiny", tmp_path, mirror=server.address)
+    assert contents(folder) == {"a": b"first", "b": b"second", "CREDIT.txt": b"By us.\n"}
+    assert server.asked == ["repo/a", "repo/b", "repo/b"]
+
+
+@pytest.mark.usefixtures("tiny")
+@pytest.mark.parametrize("content", [b"sec", b"SECOND", b"second and more", None])
+def test_a_bad_download_leaves_nothing(server, tmp_path, content):
+    del server.files["repo/b"]
+    server.files.update({"repo/b": content} if content else {})
+    with pytest.raises(DownloadError, match="checksum" if content else "404"):
+        get_dataset("tiny", tmp_path, mirror=server.address)
+    assert contents(tmp_path) == {}
+
+
+def test_an_unknown_name_lists_the_known(server, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["data", "get", "paris", "--mirror", server.address])
+    assert "borlange, shanghai, porto" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", list(DATASETS))
+def test_the_pinned_checksums_are_those_of_the_real_files(data, server, tmp_path, name):
+    files = DATASETS[name].files
+    server.files.update({file.source: (data / name / file.name).read_bytes() for file in files})
+    with pytest.raises(SystemExit, match="0"):
+        main(["data", "get", name, "--out", str(tmp_path), "--mirror", server.address])
+    assert all((tmp_path / name / file.name).stat().st_size == file.size for file in files)
+    if name == "borlange":
+        made, known = tmp_path / "borlange/csv", data / "borlange/csv"
+        assert read_network(made).fingerprint == read_network(known).fingerprint
+        for part in "trips", "train", "test", "synthetic_train", "synthetic_test":
+            assert pd.read_csv(made / f"{part}.csv").equals(pd.read_csv(known / f"{part}.csv"))
