@@ -39,6 +39,7 @@ def test_ratio_has_the_error_of_a_draw_from_the_estimates():
     draws = np.random.default_rng(0).multivariate_normal(
         result.estimates.theta, result.covariance(), 200_000
     )
+    assert f"95% interval {ratio.lower:.4g} to {ratio.upper:.4g}" in str(ratio)
     ratios = 60 * draws[:, 1] / draws[:, 0]
     assert ratio.standard_error == pytest.approx(ratios.std(), rel=0.01)
     assert_allclose([ratio.lower, ratio.upper], np.quantile(ratios, [0.025, 0.975]), rtol=0.005)
@@ -50,6 +51,7 @@ def test_ratio_with_fixed_bounded_and_unidentified_terms():
         result.standard_errors["reward"]["b"] / 2
     )
     assert result.ratio("c", "b").standard_error is None
+    assert str(result.ratio("c", "a", times=60)) == "60 * c / a = 30 (no standard error)"
     with pytest.raises(InputError, match="is 0"):
         fit(fixed={"a": 0}).ratio("b", "a")
     with pytest.warns(RouteChoiceWarning), pytest.raises(InputError, match="not identified"):
@@ -61,6 +63,7 @@ def test_likelihood_ratio():
     test = large.likelihood_ratio(small)
     assert test == small.likelihood_ratio(large)
     assert test.degrees_of_freedom == 2
+    assert f"chi-squared(2) = {test.statistic:.2f}, p = {test.p_value:.3f}" in str(test)
     assert test.statistic == pytest.approx(2 * (large.log_likelihood - small.log_likelihood))
     assert test.p_value == pytest.approx(np.exp(-test.statistic / 2))
 

@@ -57,18 +57,22 @@ class Objective:
         try:
             per_trip, gradient = self.likelihood.evaluate(theta.copy())
         except NoFiniteValuesError as error:
-            self.refusal = str(error)
-            self._advance()
-            return None
+            return self._refuse(str(error))
         if not (np.isfinite(per_trip).all() and np.isfinite(gradient).all()):
-            self.refusal = "The log-likelihood or its gradient is not finite."
-            self._advance()
-            return None
+            return self._refuse("The log-likelihood or its gradient is not finite.")
+        # Values that diverge unnoticed would otherwise draw the search to them.
+        if per_trip.max() > 1e-4:
+            return self._refuse("Some trip has a probability above 1.")
         total = self.likelihood.total(per_trip)
         self._advance(note=f"log-likelihood {total:,.3f}")
         pull = self.penalty * theta
         value = 0.5 * inner(pull, theta) - total / self.unit
         return Point(theta, value, (pull - gradient / self.unit) * self.free, per_trip.copy())
+
+    def _refuse(self, why: str) -> Point | None:
+        self.refusal = why
+        self._advance()
+        return None
 
     def clip(self, theta: Floats) -> Floats:
         return np.clip(theta, self.lower, self.upper)

@@ -123,6 +123,7 @@ def _why_stalled(objective: Objective, blocked: bool) -> str:
             f"beyond the edge: {objective.refusal.removesuffix('.')}"
         )
     return (
-        "no step improves the likelihood, although its gradient is not zero. Rescale features "
-        "with extreme values and, if you wrote the gradient, check it"
+        "no step improves the likelihood, although its gradient is not zero. Bound any terms that "
+        "have grown very large, rescale features with extreme values and, if you wrote the "
+        "gradient, check it"
     )

@@ -14,10 +14,20 @@ from routechoice.estimation.estimates import ErrorKind, Estimates
 class Ratio:
     """A ratio of two coefficients. It has no error or interval if either of them lacks one."""
 
+    name: str
+    level: float
     value: float
-    standard_error: float | None
-    lower: float | None
-    upper: float | None
+    standard_error: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+
+    def __str__(self) -> str:
+        if self.standard_error is None:
+            return f"{self.name} = {self.value:.4g} (no standard error)"
+        return (
+            f"{self.name} = {self.value:.4g} (standard error {self.standard_error:.3g}, "
+            f"{100 * self.level:g}% interval {self.lower:.4g} to {self.upper:.4g})"
+        )
 
 
 @dataclass(frozen=True)
@@ -27,6 +37,13 @@ class LikelihoodRatio:
     statistic: float
     degrees_of_freedom: int
     p_value: float
+
+    def __str__(self) -> str:
+        p = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
+        return (
+            f"Likelihood-ratio test: chi-squared({self.degrees_of_freedom}) = "
+            f"{self.statistic:.2f}, {p}"
+        )
 
 
 def critical_value(level: float) -> float:
@@ -62,16 +79,17 @@ def ratio(
     if bottom == 0:
         raise InputError(f'The coefficient of "{denominator}" is 0. Divide by another term.')
     value = times * top / bottom
+    name = ("" if times == 1 else f"{times:g} * ") + f"{numerator} / {denominator}"
     varying = np.array([estimates.status[position] != "fixed" for position in positions])
     if covariance is None or not varying.any():
-        return Ratio(value, None, None, None)
+        return Ratio(name, level, value)
     slope = np.array([times / bottom, -value / bottom])[varying]
     kept = np.array(positions)[varying]
     variance = float(slope @ covariance[np.ix_(kept, kept)] @ slope)
     if np.isnan(variance):
-        return Ratio(value, None, None, None)
+        return Ratio(name, level, value)
     error = sqrt(max(variance, 0.0))
-    return Ratio(value, error, value - reach * error, value + reach * error)
+    return Ratio(name, level, value, error, value - reach * error, value + reach * error)
 
 
 def likelihood_ratio(one: Estimates, other: Estimates) -> LikelihoodRatio:

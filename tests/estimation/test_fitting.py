@@ -155,6 +155,22 @@ def test_reaches_an_optimum_that_lies_close_to_a_wall(seed):
     assert_allclose(estimate(logit, start=optimum + 2 * away).theta, optimum, atol=1e-4)
 
 
+@pytest.mark.parametrize("garbage", [np.nan, -np.inf, 1e15, -1e15])
+def test_backs_off_from_values_that_diverge_unnoticed(garbage):
+    class Diverging(Logit):
+        def evaluate(self, theta):
+            per_trip, gradient = super().evaluate(theta)
+            if theta[0] < -4:
+                hits.append(theta)
+                per_trip[0] = garbage
+            return Evaluation(per_trip, gradient)
+
+    hits = []
+    found = estimate(Diverging(*sample()), start=[-3.99, -3, -2])
+    assert hits
+    assert_allclose(found.theta, Logit(*sample()).newton(), atol=1e-4)
+
+
 def test_says_when_stuck_at_the_edge():
     logit = Walled(*sample(), lambda theta: theta[1] < -1.5)
     with pytest.warns(RouteChoiceWarning, match="not converged.*edge.*A loop pays"):
