@@ -29,6 +29,7 @@ class TrajectoryLikelihood(Likelihood):
         self._mdp, self._solver = mdp, solver
         self._reward, self._scale, self._link = reward, scale, link
         self._walks = checked_walks(mdp, solver, trajectories)
+        self._observed = solver.observe(self._walks)
         self._shape = reward.values(reward.start).shape
         self._rows = mdp.reward_rows(self._shape)
         self.weights = trajectories.weights.copy()
@@ -58,7 +59,7 @@ class TrajectoryLikelihood(Likelihood):
         values, mu = self.reward_and_mu(theta)
         reward = checked_reward(self._mdp, values.ravel()[self._rows])
         per_trip, by_reward, by_log_mu = self._solver.evaluate(
-            reward, mu, self._mdp.is_terminal, self._walks, self.weights
+            reward, mu, self._mdp.is_terminal, self._observed, self.weights
         )
         by_value = np.bincount(self._rows, by_reward, values.size).reshape(values.shape)
         gradient = [self._reward.vjp(beta, by_value)]

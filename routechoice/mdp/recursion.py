@@ -45,11 +45,10 @@ def checked_walks(mdp: MDP, solver: Horizon, trajectories: Trajectories) -> Walk
         )
     if np.isneginf(solver.final).any():
         neutral = np.zeros(len(mdp.open_pairs)), np.ones(mdp.states), mdp.is_terminal
-        stranded = np.isneginf(solver.values(*neutral)[0, walks.state[walks.start[:-1]]])
         risky = ~np.isfinite(solver.evaluate(*neutral, walks, trajectories.weights)[0])
-        for k in np.flatnonzero(stranded | risky)[:1]:
+        for k in np.flatnonzero(risky)[:1]:
             raise InputError(
-                f"Trajectory {k} starts or acts where it is not sure to reach a terminal state "
+                f"Trajectory {k} takes an action that is not sure to lead to a terminal state "
                 f"within {solver.choices:,} actions. Use a longer horizon, or drop must_finish."
             )
     return walks

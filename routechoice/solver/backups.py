@@ -15,11 +15,11 @@ from routechoice.arrays import Bools, Floats, Ints
 from routechoice.compiled import kernel
 from routechoice.solver.blocks import Blocks
 from routechoice.solver.lanes import add, if_less, inlined, load, log, maximum, spread, store
-from routechoice.solver.panels import LANES, add_to_window, exp2, load_window
+from routechoice.solver.panels import LANES, add_number, add_to_window, exp2, load_window, number
 
 # Stands for -inf within a step, because idle lanes multiply it by a probability of 0.
-NEVER = -1e250
-_HOPELESS = -1e100  # a value below this has some share of NEVER in it
+NEVER = -1e290
+_HOPELESS = -1e150  # a value below this has some share of NEVER in it
 
 
 class Work(NamedTuple):
@@ -32,10 +32,23 @@ class Work(NamedTuple):
     any_stop: Bools  # (blocks,)
     first_needed: Ints  # (blocks,) a time
     totals: Floats  # (blocks)
+    gaps: Floats  # (most rows in a block) Q - V
     flows: Floats  # (most rows in a block)
 
 
-class Gradient(NamedTuple):
+class Observed(NamedTuple):
+    """The choices of some walks, in order of time and then of block."""
+
+    time_start: Ints  # (T + 1,)
+    position: Ints  # (choices,) of the state
+    row: Ints  # (choices,) 0 to stop, j + 1 for the state's j-th action
+    walk: Ints  # (choices,)
+    first_needed: Ints  # (blocks,) the earliest time at which a value can affect these walks
+
+
+class Sums(NamedTuple):
+    weights: Floats  # (walks,)
+    per_walk: Floats  # (walks,) log-likelihoods
     by_reward: Floats  # (action rows) panels
     by_log_mu: Floats  # (blocks) panels
 
@@ -92,6 +105,7 @@ def back_up(blocks: Blocks, work: Work, t: int, now: Floats, later: Floats) -> N
     """
     for b in range(len(work.mu)):
         if t < work.first_needed[b]:
+            store(now, b, 0.0)  # any number: only lanes that do not matter will read it
             continue
         _gather(blocks, b, later)
         first, last = load(blocks.action_start, b), load(blocks.action_start, b + 1)
@@ -111,40 +125,68 @@ def back_up(blocks: Blocks, work: Work, t: int, now: Floats, later: Floats) -> N
             store(now, b, if_less(load(now, b), _HOPELESS, -np.inf, value))
 
 
+@inlined
+def _choose(
+    blocks: Blocks, work: Work, b: int, now: Floats, later: Floats, adjoint: Floats, sums: Sums
+) -> None:
+    """Split a block's adjoint into flows: dV / dQ = P, and dV / d log mu = sum P (V - Q)."""
+    first, last = load(blocks.action_start, b), load(blocks.action_start, b + 1)
+    value = if_less(load(now, b), _HOPELESS, 0.0, load(now, b))
+    common = _expect(blocks, first + b, later, spread(now, 0.0))
+    by_log_mu, moving = load(sums.by_log_mu, b), spread(now, 0.0)
+    if work.any_stop[b]:
+        gap = load(work.stop, b) - value
+        by_log_mu -= load(adjoint, b) * exp2(gap * load(work.sharpness, b)) * gap
+    for row in range(first, last):
+        gap = _expect(blocks, row + b + 1, later, common + load(work.reward, row)) - value
+        flow = load(adjoint, b) * exp2(gap * load(work.sharpness, b))
+        by_log_mu -= flow * gap
+        moving += flow
+        add(sums.by_reward, row, flow)
+        store(work.gaps, row - first + 1, gap)
+        store(work.flows, row - first + 1, flow)
+    store(work.flows, 0, moving)
+    store(sums.by_log_mu, b, by_log_mu)
+    store(adjoint, b, 0.0)
+
+
+@inlined
+def _score(blocks: Blocks, work: Work, now: Floats, seen: Observed, k: int, sums: Sums) -> None:
+    """Add log P = (Q - V) / mu of observed choice k, and its derivatives through Q and mu."""
+    position, row, weight = seen.position[k], seen.row[k], sums.weights[seen.walk[k]]
+    b, lane, mu = position // LANES, position % LANES, number(work.mu, position)
+    gap = number(work.gaps, row * LANES + lane) if row else -number(now, position)
+    log_p = min(gap / mu, 0.0) if gap > _HOPELESS else -np.inf
+    sums.per_walk[seen.walk[k]] += log_p
+    add_number(sums.by_log_mu, position, -weight * log_p)
+    if row:
+        add_number(sums.by_reward, (blocks.action_start[b] + row - 1) * LANES + lane, weight / mu)
+        add_number(work.flows, row * LANES + lane, weight / mu)
+        add_number(work.flows, lane, weight / mu)
+
+
 @kernel(allocates=False)
 def pass_on(
     blocks: Blocks,
     work: Work,
+    seen: Observed,
     t: int,
     now: Floats,
     later: Floats,
     adjoint: Floats,
     onward: Floats,
-    gradient: Gradient,
+    sums: Sums,
 ) -> None:
-    """Move `adjoint`, the derivative by V[t], to `onward` and `gradient`, and leave it 0.
-
-    dV / dQ(a) = P(a), and dV / d log mu = sum_a P(a) (V - Q(a)).
-    """
+    """Score the choices seen at time t, and move `adjoint`, the derivative by V[t], onward."""
+    k, end = seen.time_start[t], seen.time_start[t + 1]
+    for i in range(k, end):
+        pull = sums.weights[seen.walk[i]] / number(work.mu, seen.position[i])
+        add_number(adjoint, seen.position[i], -pull)
     for b in range(len(work.mu)):
-        if t < work.first_needed[b]:
-            continue
-        _gather(blocks, b, later)
-        first, last = load(blocks.action_start, b), load(blocks.action_start, b + 1)
-        value = if_less(load(now, b), _HOPELESS, 0.0, load(now, b))
-        common = _expect(blocks, first + b, later, spread(now, 0.0))
-        by_log_mu, moving = load(gradient.by_log_mu, b), spread(now, 0.0)
-        if work.any_stop[b]:
-            gap = load(work.stop, b) - value
-            by_log_mu -= load(adjoint, b) * exp2(gap * load(work.sharpness, b)) * gap
-        for row in range(first, last):
-            gap = _expect(blocks, row + b + 1, later, common + load(work.reward, row)) - value
-            flow = load(adjoint, b) * exp2(gap * load(work.sharpness, b))
-            by_log_mu -= flow * gap
-            moving += flow
-            add(gradient.by_reward, row, flow)
-            store(work.flows, row - first + 1, flow)
-        store(work.flows, 0, moving)
-        store(gradient.by_log_mu, b, by_log_mu)
-        store(adjoint, b, 0.0)
-        _deliver(blocks, b, work.flows, onward)
+        if t >= work.first_needed[b]:
+            _gather(blocks, b, later)
+            _choose(blocks, work, b, now, later, adjoint, sums)
+            while k < end and seen.position[k] // LANES == b:
+                _score(blocks, work, now, seen, k, sums)
+                k += 1
+            _deliver(blocks, b, work.flows, onward)

@@ -10,12 +10,11 @@ kept between the two sweeps, so memory is T times the states, whatever the param
 import numpy as np
 
 from routechoice import limits
-from routechoice.arrays import Bools, Floats, Ints
+from routechoice.arrays import Bools, Floats, Ints, owners
 from routechoice.compiled import kernel
 from routechoice.errors import InputError
-from routechoice.solver.backups import NEVER, Gradient, Work, back_up, pass_on
+from routechoice.solver.backups import NEVER, Observed, Sums, Work, back_up, pass_on
 from routechoice.solver.blocks import Blocks, pack
-from routechoice.solver.choice import action_log_p, stop_log_p
 from routechoice.solver.panels import LANES, panels
 from routechoice.solver.process import CUT, STOP, Process, Walks
 
@@ -43,62 +42,64 @@ class Horizon:
         self._blocks = blocks = pack(process)
         spare = np.diff(blocks.slot_start)[blocks.scattered].max(initial=0)
         self._panels = len(blocks.scattered) + spare  # of values at one time
-        self._packed = process._replace(outcome_state=self._blocks.position[process.outcome_state])
 
     def values(self, reward: Floats, mu: Floats, stops: Bools) -> Floats:
         """(choices + 1, states) the value of each state after t choices."""
-        value = self._values(self._work(reward, mu, stops, np.zeros(len(mu), np.int64)))
+        always = np.zeros(len(self._blocks.scattered), np.int64)
+        value = self._values(self._work(reward, mu, stops, always))
         return value.reshape(len(value), -1).take(self._blocks.position, axis=1)
 
+    def observe(self, walks: Walks) -> Observed:
+        """`walks` in the form that `evaluate` works on, for a caller that will use them often."""
+        made = np.flatnonzero(walks.action != CUT)
+        walk, state, action = owners(walks.start)[made], walks.state[made], walks.action[made]
+        time, position = made - walks.start[walk], self._blocks.position[state]
+        if (longest := time.max(initial=0) + 1) > self.choices:
+            raise InputError(
+                f"A trip makes {longest:,} choices, but the horizon is {self.choices:,}. "
+                f"Use a horizon of at least {longest:,}."
+            )
+        earliest = np.full(len(self._blocks.scattered) * LANES, self.choices)
+        earliest[self._blocks.position] = _earliest(self.process, state[time == 0], self.choices)
+        order = np.lexsort((position, time))
+        return Observed(
+            time_start=np.searchsorted(time[order], np.arange(self.choices + 1)),
+            position=position[order],
+            row=np.where(action == STOP, 0, action - self.process.action_start[state] + 1)[order],
+            walk=walk[order],
+            first_needed=earliest.reshape(-1, LANES).min(axis=1),
+        )
+
     def evaluate(
-        self, reward: Floats, mu: Floats, stops: Bools, walks: Walks, weights: Floats
+        self, reward: Floats, mu: Floats, stops: Bools, walks: Walks | Observed, weights: Floats
     ) -> tuple[Floats, Floats, Floats]:
         """Each walk's log-likelihood, and the weighted sum's gradients by reward and by log mu."""
-        choices = np.diff(walks.start) - (walks.action[walks.start[1:] - 1] == CUT)
-        if choices.max(initial=0) > self.choices:
-            raise InputError(
-                f"A trip makes {choices.max():,} choices, but the horizon is {self.choices:,}. "
-                f"Use a horizon of at least {choices.max():,}."
-            )
-        blocks = self._blocks
-        earliest = _earliest(self.process, walks.state[walks.start[:-1]], self.choices)
-        work = self._work(reward, mu, stops, earliest)
-        gradient = Gradient(panels(len(work.reward)), panels(len(work.mu)))
-        per_walk, by_reward = _sweep_forward(
-            blocks,
-            work,
-            self._values(work),
-            self._packed,
-            reward,
-            walks._replace(state=blocks.position[walks.state]),
-            choices,
-            np.argsort(-choices),
-            weights,
-            panels(2, self._panels),
-            gradient,
-        )
-        by_reward += gradient.by_reward.ravel()[blocks.action_position]
-        return per_walk, by_reward, gradient.by_log_mu.ravel()[blocks.position]
+        blocks, seen = self._blocks, self.observe(walks) if isinstance(walks, Walks) else walks
+        work = self._work(reward, mu, stops, seen.first_needed)
+        sums = Sums(weights, np.zeros(len(weights)), panels(len(work.reward)), panels(len(work.mu)))
+        _sweep_forward(blocks, work, seen, self._values(work), panels(2, self._panels), sums)
+        by_reward = sums.by_reward.ravel()[blocks.action_position]
+        return sums.per_walk, by_reward, sums.by_log_mu.ravel()[blocks.position]
 
-    def _work(self, reward: Floats, mu: Floats, stops: Bools, earliest: Ints) -> Work:
-        blocks = self._blocks
-        count = len(blocks.action_start) - 1
+    def _work(self, reward: Floats, mu: Floats, stops: Bools, first_needed: Ints) -> Work:
+        blocks, count = self._blocks, len(first_needed)
         stop = _placed(np.where(stops, 0.0, NEVER), blocks.position, count, NEVER)
-        first_needed = np.full(count * LANES, self.choices)
-        first_needed[blocks.position] = earliest
+        most_rows = np.diff(blocks.action_start).max() + 1
         return Work(
             reward=_placed(reward, blocks.action_position, blocks.action_start[-1], NEVER),
             mu=_placed(mu, blocks.position, count, 1.0),
             sharpness=_placed(1 / (mu * np.log(2)), blocks.position, count, 1.0),
             stop=stop,
             any_stop=stop.max(axis=(1, 2)) == 0,
-            first_needed=first_needed.reshape(count, LANES).min(axis=1),
+            first_needed=first_needed,
             totals=panels(count),
-            flows=panels(np.diff(blocks.action_start).max() + 1),
+            gaps=panels(most_rows),
+            flows=panels(most_rows),
         )
 
     def _values(self, work: Work) -> Floats:
-        value = panels(self.choices + 1, self._panels)
+        value = panels(self.choices + 1, self._panels, zeroed=False)
+        value[-1] = 0.0
         value[-1].ravel()[self._blocks.position] = self.final
         _sweep_back(self._blocks, work, value)
         return value
@@ -135,41 +136,9 @@ def _sweep_back(blocks: Blocks, work: Work, value: Floats) -> None:
 
 @kernel
 def _sweep_forward(
-    blocks: Blocks,
-    work: Work,
-    value: Floats,  # (T + 1, blocks and spares) panels
-    packed: Process,  # its outcomes are positions, and so are the states of `walks`
-    reward: Floats,
-    walks: Walks,
-    choices: Ints,
-    longest_first: Ints,
-    weights: Floats,
-    adjoints: Floats,  # (2, blocks and spares) panels of zeros
-    gradient: Gradient,
-) -> tuple[Floats, Floats]:
-    """Add up log P = (Q - V) / mu over the observed choices, while passing on its derivatives.
-
-    Returns it per walk, with the part of the gradient by reward that does not go through V.
-    """
-    per_walk, by_reward = np.zeros(len(weights)), np.zeros(len(reward))
-    flat, mu = value.reshape(len(value), -1), work.mu.ravel()
-    by_log_mu = gradient.by_log_mu.ravel()
+    blocks: Blocks, work: Work, seen: Observed, value: Floats, adjoints: Floats, sums: Sums
+) -> None:
+    """`value` has panels for every time. `adjoints` has zeros for two, which take turns."""
     for t in range(len(value) - 1):
-        adjoint, onward = adjoints[t % 2].ravel(), adjoints[1 - t % 2].ravel()
-        for w in longest_first:
-            if choices[w] <= t:
-                break
-            state, action = walks.state[walks.start[w] + t], walks.action[walks.start[w] + t]
-            pull = weights[w] / mu[state]
-            if action == STOP:
-                log_p = stop_log_p(mu, flat, t, state)
-            else:
-                log_p = action_log_p(packed, reward, mu, flat, t, state, action)
-                by_reward[action] += pull
-                for k in range(packed.outcome_start[action], packed.outcome_start[action + 1]):
-                    onward[packed.outcome_state[k]] += pull * packed.outcome_probability[k]
-            per_walk[w] += log_p
-            adjoint[state] -= pull
-            by_log_mu[state] -= weights[w] * log_p
-        pass_on(blocks, work, t, value[t], flat[t + 1], adjoints[t % 2], onward, gradient)
-    return per_walk, by_reward
+        adjoint, onward = adjoints[t % 2], adjoints[1 - t % 2].ravel()
+        pass_on(blocks, work, seen, t, value[t], value[t + 1].ravel(), adjoint, onward, sums)

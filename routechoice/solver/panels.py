@@ -8,6 +8,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.polynomial import Chebyshev, Polynomial
+from scipy.special import exprel
 
 from routechoice.arrays import Floats
 from routechoice.solver.lanes import PANEL, WIDTH, Lanes, inlined, maximum
@@ -15,15 +17,26 @@ from routechoice.solver.lanes import PANEL, WIDTH, Lanes, inlined, maximum
 LANES = PANEL * WIDTH
 
 
-def panels(*shape: int) -> Floats:
-    """Zeros of shape (*shape, PANEL, WIDTH), starting on a cache line.
+def panels(*shape: int, zeroed: bool = True) -> Floats:
+    """An array of shape (*shape, PANEL, WIDTH), starting on a cache line.
 
-    NumPy allocates them, as it asks for large pages and leaves alone those that are never used.
+    NumPy allocates it because, unlike numba, it asks the system for large pages.
     """
     size = math.prod(shape) * LANES
-    memory = np.zeros(size + WIDTH)
+    memory = (np.zeros if zeroed else np.empty)(size + WIDTH)
     skip = -(memory.ctypes.data // 8) % WIDTH
     return memory[skip : skip + size].reshape(*shape, PANEL, WIDTH)
+
+
+@inlined
+def number(array: Floats, position: int) -> float:
+    """The number at a flat position in an array of panels."""
+    return array[position // LANES, position % LANES // WIDTH, position % WIDTH]
+
+
+@inlined
+def add_number(array: Floats, position: int, value: float) -> None:
+    array[position // LANES, position % LANES // WIDTH, position % WIDTH] += value
 
 
 def _window(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -70,20 +83,20 @@ def _whole_power(_: Any, biased: Any) -> Any:
 
 
 _BIAS = 1.5 * 2.0**52 + 1023
-# 2^x = 1 + x q(x) on [-1/2, 1/2], so that 2^0 is exactly 1. The even count of nodes avoids x = 0.
+# 2^x = 1 + x q(x) on [-1/2, 1/2], so that 2^0 is exactly 1.
 _Q = tuple(
-    np.polynomial.Chebyshev.interpolate(lambda x: np.expm1(x * math.log(2)) / x, 9, [-0.5, 0.5])
-    .convert(kind=np.polynomial.Polynomial)
+    Chebyshev.interpolate(lambda x: math.log(2) * exprel(x * math.log(2)), 8, [-0.5, 0.5])
+    .convert(kind=Polynomial)
     .coef
 )
 
 
 @inlined
 def exp2(y: Any) -> Any:
-    """2^y for y <= 0, and 0 from -1023 down. The narrow range makes it cheaper than `lanes.exp`."""
+    """2^y to about 1e-13 for y <= 0, and 0 from -1023 down: cheaper than `lanes.exp`."""
     y = maximum(y, -1023.0)
     biased = y + _BIAS
     x = y - (biased - _BIAS)
-    q = (((_Q[9] * x + _Q[8]) * x + _Q[7]) * x + _Q[6]) * x + _Q[5]
+    q = ((_Q[8] * x + _Q[7]) * x + _Q[6]) * x + _Q[5]
     q = ((((q * x + _Q[4]) * x + _Q[3]) * x + _Q[2]) * x + _Q[1]) * x + _Q[0]
     return (1.0 + q * x) * _whole_power(biased)

@@ -43,7 +43,7 @@ def test_must_finish_gives_all_probability_to_trajectories_that_arrive():
     with pytest.raises(InputError, match="From state 2 no policy"):
         policy.sample([0, 2])
     for states in ([0, 0, 0, 0], [2, 2, 2, 2]):
-        with pytest.raises(InputError, match="Trajectory 0 starts or acts"):
+        with pytest.raises(InputError, match="Trajectory 0 takes an action"):
             policy.evaluate(mdp.Trajectories(world, [states], [[0, 0, 0]]))
 
 
