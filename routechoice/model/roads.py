@@ -1,11 +1,13 @@
 """A network as the solver needs it, prepared once however many models use it."""
 
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from routechoice import progress
 from routechoice.arrays import Ints, starts, take
+from routechoice.files.tables import Table
 from routechoice.network.network import Network
 from routechoice.solver.horizon import Horizon
 from routechoice.solver.topology import Topology
@@ -52,3 +54,10 @@ def roads_of(network: Network) -> Roads:
     if network not in _prepared:
         _prepared[network] = Roads(network)
     return _prepared[network]
+
+
+def with_attributes(network: Network, links: Table) -> Network:
+    """The same links and turns with other link attributes, which need no preparing again."""
+    changed = replace(network, link_table=links)
+    _prepared[changed] = roads_of(network)
+    return changed

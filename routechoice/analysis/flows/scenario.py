@@ -1,0 +1,196 @@
+"""What if: links closed, or their attributes changed, under the same coefficients."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from routechoice.arrays import Bools, Ints
+from routechoice.errors import InputError, RouteChoiceWarning, did_you_mean, listed
+from routechoice.features.attributes import link_names
+from routechoice.features.formula import Formula
+from routechoice.files.cells import quoted
+from routechoice.files.output import PathLike
+from routechoice.files.tables import Table, as_table
+from routechoice.model.design import Design
+from routechoice.model.rewards import Rewards
+from routechoice.model.roads import with_attributes
+from routechoice.model.routing import Router
+from routechoice.model.scales import Scales
+from routechoice.network.network import Network
+
+LinkIds = str | int | Iterable[str | int]
+
+_LINK = ("link_id", "link", "id")
+_CLOSED = ("closed", "close")
+_TIMES = "*"
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """A change to the network.
+
+    Args:
+        close: The ids of links that no trip may use.
+        change: New attributes by link id, as in {"88": {"travel_time": 4.5}}. A value such as
+            "*1.5" multiplies the old one.
+    """
+
+    close: LinkIds = ()
+    change: Mapping[str, Mapping[str, float | str]] = field(default_factory=dict)
+
+
+def read_scenario(
+    source: PathLike | pd.DataFrame, network: Network, *, encoding: str = "utf-8"
+) -> Scenario:
+    """Read a table of `link_id`, `closed` (1 or 0) and attributes. An empty cell is no change."""
+    expect = (*_LINK, *_CLOSED, *link_names(network))
+    table = as_table(source, "the scenario", encoding=encoding, expect=expect)
+    key, closed = table.require(*_LINK), table.find(*_CLOSED)
+    ids = table.ids(key)
+    index = pd.Index(ids, dtype=object)
+    table.refuse(~index.isin(network.link_ids), key, f"is not a link of {network.name}.")
+    table.refuse(index.duplicated(), key, "is a duplicate. Give each link one row.")
+    close = []
+    if closed:
+        flag = np.nan_to_num(table.numbers(closed, allow_empty=True))
+        table.refuse(~np.isin(flag, (0, 1)), closed, "is neither 1 nor 0. Use 1 to close a link.")
+        close = ids[flag == 1].tolist()
+    change: dict[str, dict[str, float | str]] = {}
+    for column in table.frame.columns.difference([key, closed], sort=False):
+        is_numeric = _is_numeric(network, _attribute(network, column, f"{table.name}: "))
+        for row, value in _new_values(table, column, numeric=is_numeric).items():
+            change.setdefault(ids[row], {})[column] = value
+    if not close and not change:
+        raise InputError(
+            f'{table.name} changes nothing. Add a column "closed" with 1 for each link to close, '
+            "or a column for each attribute to change."
+        )
+    return Scenario(close, change)
+
+
+def apply(scenario: Scenario, router: Router) -> Router:
+    """`router` on the changed network."""
+    network = router.design.network
+    closed = link_mask(network, scenario.close, "close")
+    _warn_of_open_halves(network, closed)
+    if scenario.change:
+        changed = with_attributes(network, _changed_links(network, scenario.change))
+        _warn_of_unread(router.design, changed)
+        router = replace(router, design=_moved(router.design, changed))
+    return replace(router, closed=closed if closed.any() else None)
+
+
+def link_mask(network: Network, ids: LinkIds, verb: str) -> Bools:
+    """(links,) true for the links that the user wants to `verb`."""
+    mask = np.zeros(len(network.links), bool)
+    mask[_positions(network, ids, verb)] = True
+    return mask
+
+
+def _moved(design: Design, network: Network) -> Design:
+    """The same terms, in the same order, read from `network`."""
+    return replace(
+        design,
+        network=network,
+        rewards=Rewards(design.specification, network, levels=design.rewards.levels),
+        scales=Scales(design.specification, network, design.scales.levels),
+    )
+
+
+def _positions(network: Network, ids: LinkIds, verb: str) -> Ints:
+    is_one = isinstance(ids, str) or not isinstance(ids, Iterable)
+    names = pd.Index([str(one).strip() for one in ([ids] if is_one else ids)], dtype=object)  # type: ignore[union-attr]
+    positions = network.link_ids.get_indexer(names).astype(np.int64)
+    if len(unknown := names[positions < 0]):
+        raise InputError(
+            f"Cannot {verb} {listed(unknown)}: {network.name} has no such link. Its links have "
+            f"ids like {listed(network.link_ids[:3])}."
+        )
+    return positions
+
+
+def _changed_links(network: Network, change: Mapping[str, Mapping[str, float | str]]) -> Table:
+    new: dict[str, dict[int, float | str]] = {}
+    for link, values in zip(_positions(network, change, "change"), change.values(), strict=True):
+        for name, value in values.items():
+            new.setdefault(_attribute(network, name), {})[link] = value
+    columns = {}
+    for column, by_link in new.items():
+        is_numeric, old = _is_numeric(network, column), network.links[column]
+        cells = old.to_numpy(float, copy=True) if is_numeric else network.link_table.text(column)
+        for link, value in by_link.items():
+            where = f"the new {column} of link {quoted(network.link_ids[link])}"
+            cells[link] = _number(value, cells[link], where) if is_numeric else str(value)
+        columns[column] = cells
+    return replace(network.link_table, frame=network.links.assign(**columns))
+
+
+def _number(value: float | str, old: float, where: str) -> float:
+    text = str(value).strip()
+    try:
+        number = float(text.removeprefix(_TIMES)) * (old if text.startswith(_TIMES) else 1.0)
+    except ValueError:
+        number = np.nan
+    if not np.isfinite(number):
+        raise InputError(
+            f"{quoted(text)} gives no finite number for {where}. Write one such as 4.5, or "
+            f"{_TIMES}1.5 to multiply the old value."
+        )
+    return number
+
+
+def _new_values(table: Table, column: str, *, numeric: bool) -> dict[int, float | str]:
+    """The filled cells by record. Numbers are read as in any table, decimal commas included."""
+    text = table.text(column)
+    filled = np.flatnonzero(text != "")
+    if not numeric:
+        return {row: text[row] for row in filled.tolist()}
+    bare = [cell.removeprefix(_TIMES) for cell in text[filled]]
+    kept = table.select(filled)
+    numbers = replace(kept, frame=kept.frame.assign(**{column: bare})).numbers(column).tolist()
+    return {
+        row: f"{_TIMES}{number!r}" if text[row].startswith(_TIMES) else number
+        for row, number in zip(filled.tolist(), numbers, strict=True)
+    }
+
+
+def _attribute(network: Network, name: str, where: str = "") -> str:
+    known = [attribute for attribute in link_names(network) if attribute in network.links]
+    if (column := network.link_table.find(name)) not in known:
+        raise InputError(
+            f"{where}{quoted(name)} is no attribute of the links of {network.name}. "
+            f"{did_you_mean(name, known)}They have {listed(known, most=25) or 'none'}."
+        )
+    return column
+
+
+def _is_numeric(network: Network, column: str) -> bool:
+    return network.links[column].dtype.kind in "biuf"
+
+
+def _warn_of_open_halves(network: Network, closed: Bools) -> None:
+    """The user's id of a two-way road names only the link that runs along its line."""
+    if "source_row" in network.links:
+        row = network.links["source_row"]
+        if len(halves := network.link_ids[row.isin(row[closed]).to_numpy() & ~closed]):
+            _warn(f"Only one direction is closed. To close both, close {listed(halves)} too.")
+
+
+def _warn_of_unread(design: Design, changed: Network) -> None:
+    network, specification = design.network, design.specification
+    formulas = [specification.reward, specification.scale, *(specification.link_size or ())]
+    names = [name for text in formulas if text for name in Formula(text).names]
+    read = list(dict.fromkeys(filter(None, map(network.link_table.find, names))))
+    others = network.links.columns.difference(read, sort=False)
+    if unread := [name for name in others if not changed.links[name].equals(network.links[name])]:
+        _warn(
+            f"The model does not read {listed(unread)}, and nothing is derived from it anew, so "
+            f"that change moves no trip. The model reads {listed(read) or 'no link attribute'}."
+        )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, RouteChoiceWarning, stacklevel=4)
