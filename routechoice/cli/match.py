@@ -9,6 +9,7 @@ import typer
 from routechoice import progress
 from routechoice.cli import console
 from routechoice.cli.options import NetworkArgument, NetworkReader, ThreadsOption, assignments
+from routechoice.cli.outputs import check_outputs
 from routechoice.errors import InputError
 
 if TYPE_CHECKING:
@@ -97,7 +98,10 @@ def match(
     from routechoice.matching.result import check_layers_path
 
     quality = quality or out.parent / f"{out.stem}-quality.csv"
-    _check_outputs([out, quality], layers, inputs=[network, gps, reader.nodes])
+    check_outputs([out, quality, layers], inputs=[network, gps, reader.nodes])
+    for table in (out, quality):
+        if table.suffix.lower() in (".gpkg", ".geojson", ".shp"):
+            raise InputError(f"{table} would be a table. End it in .csv; --layers writes a map.")
     if layers:
         check_layers_path(layers)
     traces = reader.traces(gps)
@@ -116,16 +120,3 @@ def match(
         matches.trips.save(out)
     console.show(matches.summary())
     console.note(f"Wrote {', '.join(str(path) for path in (out, quality, layers) if path)}")
-
-
-def _check_outputs(tables: list[Path], layers: Path | None, inputs: list[Any]) -> None:
-    from routechoice.files.output import check_writable
-
-    outputs = [*tables, layers] if layers else tables
-    for path in outputs:
-        check_writable(path, inputs=inputs, folder=False)
-    if len({path.resolve() for path in outputs}) < len(outputs):
-        raise InputError("Two of --out, --quality and --layers are one file. Name them apart.")
-    for path in tables:
-        if path.suffix.lower() in (".gpkg", ".geojson", ".shp"):
-            raise InputError(f"{path} would be a table. End it in .csv; --layers writes a map.")

@@ -29,14 +29,16 @@ def group_fixes(
 
     flag = table.require(occupancy) if occupancy else table.find(*names.OCCUPANCY)
     if flag is not None:
-        order, trace, ids, notes = _occupied(table.numbers(flag) > 0, order, trace, ids, notes)
-        placed &= table.numbers(flag) > 0
+        occupied = table.numbers(flag) > 0
+        order, trace, ids, notes = _occupied(occupied, order, trace, ids, notes)
+        placed &= occupied
     first = order[np.searchsorted(trace[order], np.arange(len(ids)))]
     # A vehicle's id outlives the cutting of its day, to cluster its trips by.
     used = [*place, clock, flag, key if flag is None else None]
-    attributes = _constant(table, used, order, first[trace[order]], first)
+    heads = table.select(first)
+    attributes = _constant(table, heads, used, order, first[trace[order]])
     if clock is not None and table.find("start_time") is None:
-        attributes["start_time"] = table.select(first).attribute(clock)
+        attributes["start_time"] = heads.attribute(clock)
     order = order[placed[order]]
     start = starts(np.bincount(trace[order], minlength=len(ids)))
     return Traces(ids, start, xy[order], time[order], attributes, notes, crs, table.name)
@@ -78,7 +80,7 @@ def _times(table: Table, clock: str | None, trace: Ints, placed: Bools) -> Float
             stacklevel=2,
         )
         return time
-    filled = table.text(clock) != ""
+    filled = _codes(table, clock) >= 0
     timed = filled | (placed & (np.bincount(trace, filled) > 0)[trace])
     if timed.any():
         time[timed] = table.select(timed).times(clock)
@@ -107,13 +109,18 @@ def _occupied(
 
 
 def _constant(
-    table: Table, used: list[str | None], rows: Ints, leaders: Ints, first: Ints
+    table: Table, heads: Table, used: list[str | None], rows: Ints, leaders: Ints
 ) -> pd.DataFrame:
-    """At the rows `first`, the other columns in which each of `rows` equals its leader."""
-    heads = table.select(first)
-    attributes = pd.DataFrame(index=range(len(first)))
-    for column in table.frame.columns.difference(used, sort=False):
-        code, _ = pd.factorize(table.text(column))
-        if (code[rows] == code[leaders]).all():
-            attributes[column] = heads.attribute(column)
-    return attributes
+    """Of each trace's first row, the other columns in which each of `rows` equals its leader."""
+    codes = ((column, _codes(table, column)) for column in table.frame if column not in used)
+    varying = [column for column, code in codes if (code[rows] != code[leaders]).any()]
+    return heads.attributes(without=[*used, *varying]).frame
+
+
+def _codes(table: Table, column: str) -> Ints:
+    """A number for each distinct value of a column, and -1 for an empty cell."""
+    cells = table.frame[column]
+    if cells.dtype.kind != "O":
+        return pd.factorize(cells)[0]
+    text = table.text(column)
+    return np.where(text == "", -1, pd.factorize(text)[0])

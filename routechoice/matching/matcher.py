@@ -58,7 +58,7 @@ def match(
     with progress.task("Preparing the network"):
         points, link, fixes = _in_metres(network, traces)
         shapes, states = roads.cut_shapes(points, link, len(network.links)), network.states
-        graph = roads.build_graph(shapes, states.link, states.start, states.head, costs.u_turn)
+        graph = roads.build_graph(shapes, network.from_node, states, costs.u_turn)
         grid = roads.build_grid(shapes, states.link, radius=6 * error)
     scratch = threading.local()
 
@@ -96,7 +96,7 @@ def _require(name: str, value: float, low: float, high: float) -> None:
 
 
 def _check_ids(traces: Traces) -> None:
-    """The trips of a split trace "x" are "x#1", "x#2", ..., so no trace may have such an id."""
+    """The trips of a split trace "x" are "x", "x#2", "x#3"..., so no trace may have such an id."""
     known = set(traces.ids)
     for name in traces.ids:
         stem, mark, number = name.rpartition("#")
@@ -146,14 +146,15 @@ def _trips(network: Network, traces: Traces, quality: pd.DataFrame, paths: list[
     whole = quality["status"].to_numpy()[trace] == "matched"
     number = (np.arange(len(trace)) - first[trace] + 1).astype(str).astype(object)
     source = traces.ids[trace]
-    attributes = traces.attributes.iloc[trace].reset_index(drop=True)
-    attributes = attributes.rename(columns=lambda c: f"gps_{c}" if plain(c) in _RESERVED else c)
-    attributes.insert(0, "trace_id", source, allow_duplicates=True)
-    attributes.insert(1, "whole_trace", whole.astype(np.int64), allow_duplicates=True)
+    attributes = {"trace_id": source, "whole_trace": whole.astype(np.int64)}
+    for name, column in traces.attributes.items():
+        while plain(name) in _RESERVED or name in attributes:
+            name = f"gps_{name}"
+        attributes[name] = column.array.take(trace)
     return Trips.from_links(
         network,
-        np.where(whole, source, source + "#" + number),
+        np.where(number == "1", source, source + "#" + number),
         starts([len(path) for path in paths]),
         np.concatenate([np.empty(0, np.int64), *paths]),
-        attributes.loc[:, ~attributes.columns.duplicated()],
+        pd.DataFrame(attributes),
     )

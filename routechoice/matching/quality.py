@@ -29,6 +29,7 @@ class Row(NamedTuple):
     share: float
     length: float
     mean_distance: float
+    detour: float
 
 
 class Verdict(NamedTuple):
@@ -60,7 +61,8 @@ def judge(trace: Decoded, note: str, min_length: float, min_share: float) -> Ver
 
     fate = _fates(trace, used, trips, spans)
     counts = np.bincount(fate, minlength=len(FATES)).tolist()
-    distances = [piece.distance for piece in trips]
+    matched = sum(len(piece.fixes) for piece in trips)
+    distance = sum(float(piece.distance) * len(piece.fixes) for piece in trips)
     row = Row(
         status,
         "; ".join(causes + [note] * bool(note)),
@@ -69,8 +71,9 @@ def judge(trace: Decoded, note: str, min_length: float, min_share: float) -> Ver
         counts[OFF_MAP],
         counts[OUTLIER],
         round(share, 3),
-        round(sum(piece.length for piece in trips) / 1000, 3),
-        round(np.concatenate(distances).mean(), 1) if trips else np.nan,
+        round(sum(float(piece.length) for piece in trips) / 1000, 3),
+        round(distance / matched, 1) if trips else np.nan,
+        round(max((float(piece.detour) for piece in trips), default=np.nan), 1),
     )
     return Verdict(row, trips, fate)
 
@@ -104,7 +107,7 @@ def _causes(trace: Decoded, used: Ints, spans: list[list[int]], min_length: floa
         "long gap": (role == screening.AFTER_GAP).any(),
         "jump": (role == screening.AFTER_JUMP).any(),
         "partly off the map": off_map.any(),
-        "no legal route between fixes": any(unexplained),
+        "no legal route fits": any(unexplained),
         "too many links": any(len(piece.states) > limits.TRIP_LINKS for piece in trace.pieces),
     }
     causes = [cause for cause, holds in found.items() if holds]

@@ -6,6 +6,7 @@ import numpy as np
 
 from routechoice.arrays import Floats, Ints, owners, starts
 from routechoice.compiled import kernel
+from routechoice.network.states import States
 
 # Links are cut into segments no longer than this, so that a segment's middle locates it.
 SEGMENT = 50.0
@@ -18,6 +19,7 @@ class Graph(NamedTuple):
 
     length: Floats  # [states]
     entry: Floats  # [states, 2] the first point of the state's link
+    node: Ints  # [states] the node there
     back: Ints  # [states] the state reached by turning onto the link's own reverse, or -1
     start: Ints  # [states + 1] arcs by tail
     head: Ints  # [arcs]
@@ -75,8 +77,9 @@ def cut_shapes(points: Floats, link: Ints, links: int) -> Shapes:
     return Shapes(start, tail, unit, size, before - before[start[owner]], np.bincount(owner, size))
 
 
-def build_graph(shapes: Shapes, link: Ints, start: Ints, head: Ints, u_turn: float) -> Graph:
-    """The graph of the states whose links are `link`, with `u_turn` metres added to a U-turn."""
+def build_graph(shapes: Shapes, node: Ints, states: States, u_turn: float) -> Graph:
+    """`node[links]` is where each link begins, and `u_turn` the metres that a U-turn costs."""
+    link, start, head = states.link, states.start, states.head
     first, last = shapes.start[:-1][link], shapes.start[1:][link] - 1
     length, entry = shapes.length[link], shapes.tail[first]
     end = shapes.tail[last] + shapes.unit[last] * shapes.size[last, None]
@@ -86,7 +89,7 @@ def build_graph(shapes: Shapes, link: Ints, start: Ints, head: Ints, u_turn: flo
     back = np.full(len(link), -1)
     back[tail[sharp & returns]] = head[sharp & returns]
     toll = np.hypot(*(entry[head] - end[tail]).T) + u_turn * sharp
-    return Graph(length, entry, back, start, head, toll)
+    return Graph(length, entry, node[link], back, start, head, toll)
 
 
 def build_grid(shapes: Shapes, link: Ints, radius: float) -> Grid:

@@ -40,7 +40,7 @@ def search(
     `bound`, or the cheapest finish by `beam`.
     """
     cost, source, parent, finish, touched = labels
-    length, entry, _, start, head, toll = graph
+    length, entry, _, _, start, head, toll = graph
     for k in range(1, touched[0] + 1):
         cost[touched[k]] = np.inf
     touched[0], waiting = 0, len(seeds)

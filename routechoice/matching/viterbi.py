@@ -51,6 +51,10 @@ class Trellis(NamedTuple):
 START, ALONG, TURN_BACK, ROUTE = range(4)
 
 
+def new_trellis(size: int) -> Trellis:
+    return Trellis(np.empty(size), np.empty(size), *np.empty((2, size), np.int64))
+
+
 @kernel
 def misfit(distance: float, costs: Costs) -> float:
     """Quadratic near the road and linear far from it, as GPS errors have heavy tails."""
