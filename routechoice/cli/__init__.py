@@ -10,7 +10,8 @@ import typer
 
 import routechoice
 from routechoice.cli import console, data
-from routechoice.cli.evaluate import compare, evaluate
+from routechoice.cli.compare import compare
+from routechoice.cli.evaluate import evaluate
 from routechoice.cli.fit import define, fit, summary
 from routechoice.cli.match import match
 from routechoice.cli.network import network
