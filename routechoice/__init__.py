@@ -37,6 +37,7 @@ _EXPORTS = {
     "read_demand": "trips",
     "read_pairs": "trips",
     "read_trips": "trips",
+    "plot_map": "report.maps",
     "get_dataset": "datasets",
 }
 

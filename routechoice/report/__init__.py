@@ -1,0 +1,1 @@
+"""Results to look at: static maps, and a report in one HTML file."""

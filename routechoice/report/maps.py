@@ -1,0 +1,138 @@
+"""A static map of a network, with paths or with a number on each link."""
+
+from collections.abc import Mapping
+from itertools import cycle
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
+
+from routechoice.arrays import Floats
+from routechoice.errors import InputError
+from routechoice.model.paths import Paths
+from routechoice.network.network import Network
+from routechoice.report import colours
+from routechoice.report.outline import Outline, round_length
+from routechoice.trips.trips import Trips
+
+Drawn = Trips | Paths
+
+
+def plot_map(
+    network: Network,
+    paths: Drawn | Mapping[str, Drawn] | None = None,
+    *,
+    values: ArrayLike | None = None,
+    label: str = "",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the network with its credit and a scale bar. Save it with `.figure.savefig(path)`.
+
+    Args:
+        paths: Trips or predicted paths, or several of them by their names in the legend. Each is
+            drawn thinner than the one before, so that both show where they agree.
+        values: A number for each link, such as `flows.links["flow"]`, shown by colour and width.
+            Of a street's two directions, the one further from 0 is on top.
+        label: What the values are.
+        ax: By default those of a new pyplot figure.
+    """
+    outline = Outline.of(network)
+    numbers = None if values is None else _per_link(values, network)
+    named = _by_name(paths, network)
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=(8, 7), layout="constrained").add_subplot()
+    width = float(np.clip(60 / np.sqrt(len(network.links)), 0.25, 2.0))
+    _add_lines(ax, outline.lines(np.arange(len(network.links))), color=colours.ROAD, lw=width)
+    if numbers is not None:
+        _draw_values(ax, outline, numbers, label, width)
+    _draw_paths(ax, outline, named)
+    ax.set_aspect("equal")
+    ax.set_axis_off()
+    ax.margins(0.03)
+    ax.autoscale_view()
+    _draw_foot(ax, max(outline.xy.max(), 1.0), network.attribution or "")
+    return ax
+
+
+def _per_link(values: ArrayLike, network: Network) -> Floats:
+    numbers = np.asarray(values)
+    if numbers.shape != (len(network.links),) or numbers.dtype.kind not in "biuf":
+        raise InputError(
+            f"The values are not {len(network.links):,} numbers. Give one for each link, in the "
+            "order of network.links, with NaN where there is none."
+        )
+    return numbers.astype(float)
+
+
+def _by_name(paths: Drawn | Mapping[str, Drawn] | None, network: Network) -> Mapping[str, Drawn]:
+    named = paths if isinstance(paths, Mapping) else {} if paths is None else {"": paths}
+    for drawn in named.values():
+        if not isinstance(drawn, Drawn) or not drawn.network.link_ids.equals(network.link_ids):
+            raise InputError(
+                f"These are not paths on {network.name}. Give trips that were read with that "
+                "network, or paths predicted on it. Numbers for the links go in values=."
+            )
+    return named
+
+
+def _add_lines(ax: Axes, lines: list[Floats], **style: object) -> LineCollection:
+    collection = LineCollection(lines, capstyle="round", joinstyle="round")
+    collection.update(style)
+    ax.add_collection(collection)
+    return collection
+
+
+def _draw_values(ax: Axes, outline: Outline, values: Floats, label: str, width: float) -> None:
+    links = np.flatnonzero(np.isfinite(values))
+    links = links[np.argsort(np.abs(values[links]), kind="stable")]
+    values = values[links]
+    most, signed = np.abs(values).max(initial=0) or 1.0, (values < 0).any()
+    ramp = colours.DIVERGING if signed else colours.SEQUENTIAL
+    shown = _add_lines(
+        ax,
+        outline.lines(links),
+        array=values,
+        cmap=LinearSegmentedColormap.from_list("", ramp),
+        norm=Normalize(-most * signed, most),
+        linewidths=width + 3.5 * np.abs(values) / most,
+    )
+    bar = ax.figure.colorbar(shown, ax=ax, shrink=0.45, aspect=25, pad=0.01)
+    bar.set_label(label, parse_math=False)
+    bar.outline.set_linewidth(0)
+
+
+def _draw_paths(ax: Axes, outline: Outline, named: Mapping[str, Drawn]) -> None:
+    widths = 2.0 + 2.5 * np.arange(len(named))[::-1]
+    keys = []
+    for (name, drawn), colour, width in zip(named.items(), cycle(colours.PATHS), widths):
+        _add_lines(ax, outline.lines(np.unique(drawn.link)), color=colour, lw=width)
+        keys += [Line2D([], [], color=colour, lw=width, label=name)] * bool(name)
+    if keys:
+        for text in ax.legend(handles=keys, loc="upper left", frameon=False).get_texts():
+            text.set_parse_math(False)
+
+
+def _draw_foot(ax: Axes, extent: float, credit: str) -> None:
+    """A scale bar to the left and the credit to the right, under the map."""
+    metres, foot = round_length(extent / 5), ax.get_xaxis_transform()
+    ax.add_artist(Line2D([0, metres], [0, 0], transform=foot, color=colours.INK, clip_on=False))
+    length = f"{metres:g} m" if metres < 1000 else f"{metres / 1000:g} km"
+    for text, x, place, side in (length, 0, foot, "left"), (credit, 1, ax.transAxes, "right"):
+        ax.annotate(
+            text,
+            (x, 0),
+            (0, -4),
+            xycoords=place,
+            textcoords="offset points",
+            annotation_clip=False,
+            ha=side,
+            va="top",
+            size=8,
+            color=colours.INK,
+            parse_math=False,
+        )
