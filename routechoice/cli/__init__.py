@@ -13,6 +13,7 @@ from routechoice.cli import console, data
 from routechoice.cli.compare import compare
 from routechoice.cli.evaluate import evaluate
 from routechoice.cli.fit import define, fit, summary
+from routechoice.cli.flows import flows
 from routechoice.cli.match import match
 from routechoice.cli.network import network
 from routechoice.cli.options import with_readers
@@ -29,6 +30,7 @@ COMMANDS: list[Callable[..., None]] = [
     compare,
     predict,
     simulate,
+    flows,
 ]  # fmt: skip
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

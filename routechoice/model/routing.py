@@ -33,6 +33,7 @@ class Origins(NamedTuple):
 
 
 Use = Callable[[Ints, Policy, Origins], Answer]
+Prepare = Callable[[Floats], Use[Answer]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +51,14 @@ class Router:
         It runs on many threads, and yields the members and the answer in a fixed order. A policy's
         values are right on the states that its origins can reach.
         """
+        return self.map_prepared(queries, lambda _: use, threads=threads, doing=doing)
+
+    def map_prepared(
+        self, queries: Queries, prepare: Prepare[Answer], *, threads: int | None, doing: str
+    ) -> Iterator[tuple[Ints, Answer]]:
+        """`map` with `use = prepare(reward)`, made once for the policies that share a reward."""
         groups, threads = self.design.rewards.groups(queries), thread_count(threads)
-        jobs = (job for group in groups for job in self._jobs(queries, group, use))
+        jobs = (job for group in groups for job in self._jobs(queries, group, prepare))
         with progress.task(doing, len(queries)) as advance:
             try:
                 for answers in ordered_map(lambda job: job(), jobs, threads):
@@ -62,7 +69,7 @@ class Router:
                 raise explained(error, self.design, self.theta) from None
 
     def _jobs(
-        self, queries: Queries, group: Group, use: Use[Answer]
+        self, queries: Queries, group: Group, prepare: Prepare[Answer]
     ) -> Iterator[Callable[[], list[tuple[Ints, Answer]]]]:
         design, roads = self.design, self.design.roads
         origins = self._origins(queries.origin[group.members], group)
@@ -72,7 +79,7 @@ class Router:
         if closed is not None:
             point.reward[closed] = -np.inf
         solver = design.solver(task, closed=closed)
-        values, problems = solver.values(point), task.problems
+        values, problems, use = solver.values(point), task.problems, prepare(point.reward)
 
         def answer(part: int, value: Floats) -> tuple[Ints, Answer]:
             own = task.order[slice(*problems.trip_start[part : part + 2])]

@@ -50,18 +50,26 @@ def flows(
     names, selected = _skim_names(network, skims), link_mask(network, select, "select")
     changed = None if scenario is None else apply(scenario, base)
 
-    def tables(router: Router) -> Load:
+    def tables(router: Router, doing: str) -> Load:
         measures = {name: router.design.network.link_numbers(name) for name in names}
         marked = selected if selected.any() else None
-        found = load(router, queries, amounts, measures=measures, selected=marked, threads=threads)
-        status = np.where(np.isnan(found.pairs["logsum"]), NO_PATH, LOADED)
-        status = np.where(goes_nowhere(network, queries), WITHIN_ZONE, status)
+        found = load(
+            router,
+            queries,
+            amounts,
+            measures=measures,
+            selected=marked,
+            threads=threads,
+            doing=doing,
+        )
+        kind = np.where(goes_nowhere(network, queries), 2, np.isnan(found.pairs["logsum"]))
+        status = pd.Categorical.from_codes(kind, [LOADED, NO_PATH, WITHIN_ZONE])
         return found._replace(pairs={"status": status, **found.pairs})
 
-    result = tables(base)
+    result = tables(base, "Loading the pairs")
     _warn_of_unloaded(fit, queries, amounts, result.pairs["status"])
     if changed is not None:
-        before, result = result, tables(changed)
+        before, result = result, tables(changed, "Loading them in the scenario")
         newly = (result.pairs["status"] == NO_PATH) & (before.pairs["status"] == LOADED)
         _warn(fit, queries, amounts * newly, "lose their last path in the scenario")
         result = Load(*map(_side_by_side, result, before))

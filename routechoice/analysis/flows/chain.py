@@ -1,96 +1,134 @@
 """The Markov chain that a policy makes of the roads, and its two linear systems.
 
     visits       x[t + 1, a] = entering[t + 1, a] + Σ_k x[t, k] P[t, k→a]
-    sums ahead   y[t, k]     = gain[t, k] + Σ_a P[t, k→a] y[t + 1, a]
+    sums ahead   y[t, k]     = gain[k] + Σ_a P[t, k→a] y[t + 1, a]
 
 With a horizon of T choices, arrays have T rows and each system is one sweep. At the fixed point
 time stands still: there is one row, and one factorisation of I - P solves both.
+
+Where μ = 1, P = Z⁻¹ M Z, with M = exp(r) and Z the diagonal of exp(V). Only Z depends on the
+destination, so the factors of I - M serve them all.
 """
 
-from functools import cached_property
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from routechoice.analysis.flows import steps
 from routechoice.arrays import Bools, Floats, Ints
 from routechoice.errors import NoFiniteValuesError
 from routechoice.solver.factor import solve
+from routechoice.solver.linear import LARGEST_Z, SMALLEST_Z
 from routechoice.solver.policy import Policy
 from routechoice.solver.topology import Topology
 
 
-class Chain:
-    """`probability` (rows, arcs) of taking each arc, which leads from `tail` to `head`."""
+class Arcs(NamedTuple):
+    topology: Topology
+    start: Ints  # (states + 1,)
+    tail: Ints
+    head: Ints
 
-    def __init__(self, topology: Topology, tail: Ints, probability: Floats) -> None:
-        self.topology, self.probability = topology, probability
-        self.tail, self.head = tail, topology.process.outcome_state
-        self.shape = len(probability), topology.size
 
-    def ending_at(self, states: Bools) -> "Chain":
-        """The same chain, except that a trip ends once it is in one of `states`."""
-        return type(self)(self.topology, self.tail, self.probability * ~states[self.tail])
+@dataclass(frozen=True, eq=False)
+class Timed:
+    """A chain within a horizon."""
 
-    def turns(self, visits: Floats, share: Floats | None = None) -> Floats:
-        """(arcs,) what `visits` send along each arc, times the `share` of the state entered."""
-        sent = visits[:, self.tail] * self.probability
-        if share is not None:
-            sent *= np.roll(share, -1, axis=0)[:, self.head]  # no arc is taken in the last row
-        return sent.sum(axis=0)
+    arcs: Arcs
+    weight: Floats  # (T, arcs) P
 
     def visits(self, entering: Floats) -> Floats:
         x = entering.copy()
-        for t in range(len(x) - 1):
-            x[t + 1] += np.bincount(self.head, x[t, self.tail] * self.probability[t], x.shape[1])
+        steps.forwards(self.arcs.start, self.arcs.head, self.weight, x)
         return x
 
     def sums_ahead(self, gain: Floats) -> Floats:
         """`gain` (states,) is had at every visit, the present one included."""
-        y = np.broadcast_to(gain, self.shape).astype(float, order="C")
-        for t in range(len(y) - 2, -1, -1):
-            y[t] += np.bincount(self.tail, self.probability[t] * y[t + 1, self.head], y.shape[1])
+        y = np.tile(gain, (len(self.weight), 1))
+        steps.backwards(self.arcs.tail, self.arcs.head, self.weight, y)
         return y
 
+    def turns(self, visits: Floats, share: Floats | None = None) -> Floats:
+        """(arcs,) what `visits` send along each arc, times the `share` of the state entered."""
+        share = np.ones((1, visits.shape[1])) if share is None else share
+        return steps.across(self.arcs.tail, self.arcs.head, self.weight, visits, share)
 
-class _Stationary(Chain):
+
+@dataclass(frozen=True, eq=False)
+class Stationary:
+    """A chain at the fixed point, P = Z⁻¹ M Z, with the methods of `Timed`."""
+
+    arcs: Arcs
+    weight: Floats  # (1, arcs) M
+    factors: Floats  # of I - M
+    z: Floats  # (1, states)
+
+    @classmethod
+    def of(cls, arcs: Arcs, weight: Floats) -> "Stationary":
+        topology = arcs.topology
+        if (factors := topology.factors(weight[0, topology.graph.arc])) is None:
+            raise NoFiniteValuesError
+        return cls(arcs, weight, factors, np.ones((1, topology.size)))
+
     def visits(self, entering: Floats) -> Floats:
-        return self._solve(entering[0], transposed=True)
+        return self.z * self._solve(self._over_z(entering), transposed=True)
 
     def sums_ahead(self, gain: Floats) -> Floats:
-        return self._solve(gain.astype(float), transposed=False)
+        return self._over_z(self._solve(self.z * gain, transposed=False))
+
+    def turns(self, visits: Floats, share: Floats | None = None) -> Floats:
+        behind, ahead = self._over_z(visits), self.z if share is None else self.z * share
+        return steps.across(self.arcs.tail, self.arcs.head, self.weight, behind, ahead)
+
+    def _over_z(self, x: Floats) -> Floats:
+        return x / np.where(self.z > 0, self.z, np.inf)
 
     def _solve(self, b: Floats, *, transposed: bool) -> Floats:
-        graph = self.topology.graph
-        x = b[graph.state]
-        solve(graph.pattern, self._factors, x, transposed=transposed)
-        return x[None, self.topology.rank]
-
-    @cached_property
-    def _factors(self) -> Floats:
-        factors = self.topology.factors(self.probability[0, self.topology.graph.arc])
-        if factors is None:
-            raise NoFiniteValuesError
-        return factors
+        topology = self.arcs.topology
+        x = b[0].take(topology.graph.state)
+        solve(topology.graph.pattern, self.factors, x, transposed=transposed)
+        return x.take(topology.rank)[None]
 
 
-def chain_of(policy: Policy, topology: Topology, tail: Ints) -> Chain:
-    value = policy.value
-    if len(value) == 1:
-        return _Stationary(topology, tail, _turn_probabilities(policy, tail, *value, *value)[None])
-    probability = np.empty((len(value) - 1, len(tail)))
-    for t, row in enumerate(probability):
-        row[:] = _turn_probabilities(policy, tail, value[t], value[t + 1])
-    return Chain(topology, tail, probability)
+Chain = Timed | Stationary
 
 
-def _turn_probabilities(policy: Policy, tail: Ints, now: Floats, later: Floats) -> Floats:
-    """exp((r + V(a) - V(k)) / μ(k)), scaled so that a state's choices add up to 1 exactly.
+class Chains:
+    """Makes the chains of policies that have the same `reward`.
 
-    Values are only as exact as the solver's tolerance, and a long trip would leak that much at
-    every link.
+    Each policy has its own chain and, given `marked` states, a second one, in which a trip ends
+    as soon as it is in one of those.
     """
-    now = np.where(np.isneginf(now), np.inf, now)  # nothing leaves a state that cannot arrive
-    gain = policy.reward + later[policy.process.outcome_state] - now[tail]
-    probability = np.exp(np.minimum(gain / policy.mu[tail], 0.0))
-    total = np.bincount(tail, probability, len(now))
-    total[policy.stops] += np.exp(np.minimum(-now[policy.stops] / policy.mu[policy.stops], 0.0))
-    return probability / np.where(total > 0, total, 1.0)[tail]
+
+    def __init__(self, arcs: Arcs, reward: Floats, marked: Bools | None) -> None:
+        self._arcs, self._goes_on = arcs, None if marked is None else ~marked[arcs.tail]
+        try:
+            with np.errstate(over="ignore", invalid="ignore"):
+                weights = self._weights(np.exp(reward)[None])
+            self._shared = [Stationary.of(arcs, weight) for weight in weights]
+        except NoFiniteValuesError:  # a loop pays at μ = 1, but no trip need be able to enter it
+            self._shared = []
+
+    def of(self, policy: Policy, origins: Ints) -> list[Chain]:
+        """Right for trips that start in the states `origins`."""
+        arcs, value = self._arcs, policy.value
+        if self._shared and _is_linear(policy, origins):
+            z = np.exp(value)
+            return [replace(chain, z=z) for chain in self._shared]
+        given = policy.reward, policy.mu, policy.stops, value
+        weights = self._weights(steps.turn_probabilities(arcs.start, arcs.head, *given))
+        make = Stationary.of if len(value) == 1 else Timed
+        return [make(arcs, weight) for weight in weights]
+
+    def _weights(self, weight: Floats) -> list[Floats]:
+        return [weight] if self._goes_on is None else [weight, weight * self._goes_on]
+
+
+def _is_linear(policy: Policy, origins: Ints) -> bool:
+    """Whether P = Z⁻¹ M Z, with a Z that doubles can hold wherever trips go."""
+    if len(policy.value) > 1 or (policy.mu != 1).any():
+        return False
+    at_origins = policy.value[0, origins]
+    least = at_origins.min(initial=0.0, where=at_origins > -np.inf)
+    return bool(np.log(SMALLEST_Z) < least and policy.value.max() < np.log(LARGEST_Z))

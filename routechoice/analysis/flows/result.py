@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from routechoice import progress
 from routechoice.errors import InputError
 from routechoice.files.gis import write_layer
 from routechoice.files.output import PathLike
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 LOADED, WITHIN_ZONE, NO_PATH = "loaded", "within_zone", "no_path"
 SOURCE = ("source_id", "source_row", "source_direction")
-LINK_KEYS = ("link_id", "from_node", "to_node", *SOURCE)
+LINK_KEYS = ("link_id", "from_node", "to_node", "name", *SOURCE)
 
 _KEYS = ("pair_id", "from_link", "from_node", "to_link", "to_node", "source_id")
 _LABELS = {
@@ -49,7 +50,10 @@ class Flows:
         return f"<Flows of {totals[LOADED]:,.10g} of {totals['demand']:,.10g} trips>"
 
     def to_dict(self) -> dict[str, float]:
-        """Trips by status, and each skim summed over the loaded trips."""
+        """Trips by status, and each skim summed over the loaded trips.
+
+        Under a scenario the sums are over the trips that both cases load, so that they compare.
+        """
         totals = self._totals("")
         if "base_status" in self.pairs:
             totals |= {f"base_{name}": value for name, value in self._totals("base_").items()}
@@ -60,7 +64,9 @@ class Flows:
         columns = {"Total": self._totals("")}
         if "base_status" in self.pairs:
             columns = {"Base": self._totals("base_"), "Scenario": columns["Total"]}
-        table = pd.DataFrame(columns).rename(lambda row: _LABELS.get(row, row.replace("_", " ", 1)))
+        table = pd.DataFrame(columns).rename(
+            lambda row: _LABELS.get(row) or "Sum of " + row.removeprefix("total_")
+        )
         if "Base" in table:
             table["Difference"] = (table["Scenario"] - table["Base"]).round(2) + 0.0  # no -0.00
         return table.to_string(float_format="{:,.2f}".format)
@@ -92,19 +98,20 @@ class Flows:
         """Write `links` as a GeoPackage layer, GeoJSON, a Shapefile or CSV, as the name says."""
         network = self.network
         lines, credit = network.geometry, network.attribution
-        write_layer(self.links, lines, network.crs, path, layer=layer, attribution=credit)
+        with progress.task(f"Writing {path}"):
+            write_layer(self.links, lines, network.crs, path, layer=layer, attribution=credit)
 
     def save_turns(self, path: PathLike) -> None:
         """Write `turns` as CSV or Parquet."""
-        write_table(self.turns, path, spreadsheet=True, exact=_KEYS)
+        _save_table(self.turns, path)
 
     def save_pairs(self, path: PathLike) -> None:
         """Write `pairs` as CSV or Parquet."""
-        write_table(self.pairs, path, spreadsheet=True, exact=_KEYS)
+        _save_table(self.pairs, path)
 
     def save_by_source(self, path: PathLike) -> None:
         """Write `by_source()` as CSV or Parquet."""
-        write_table(self.by_source(), path, spreadsheet=True, exact=_KEYS)
+        _save_table(self.by_source(), path)
 
     def _totals(self, prefix: str) -> dict[str, float]:
         amount, status = self.pairs["amount"], self.pairs[f"{prefix}status"]
@@ -112,13 +119,19 @@ class Flows:
         sums |= {kind: amount[status == kind] for kind in (LOADED, WITHIN_ZONE, NO_PATH)}
         if "selected_share" in self.pairs:
             sums["selected"] = amount * self.pairs[f"{prefix}selected_share"]
+        compared = amount.where(self.pairs["status"] == LOADED)  # a scenario opens no new path
         for name in (*self.skims, "logsum"):
-            sums[f"total_{name}"] = amount * self.pairs[prefix + name]
+            sums[f"total_{name}"] = compared * self.pairs[prefix + name]
         return {name: float(column.sum()) for name, column in sums.items()}
 
     def _repr_html_(self) -> str:
         order = self.links.get("difference", self.links["flow"]).abs().sort_values(ascending=False)
         return str(self.links.loc[order.index].to_html(max_rows=20))
+
+
+def _save_table(table: pd.DataFrame, path: PathLike) -> None:
+    with progress.task(f"Writing {path}"):
+        write_table(table, path, spreadsheet=True, exact=_KEYS)
 
 
 def require_source(network: Network) -> None:

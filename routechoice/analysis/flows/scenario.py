@@ -60,9 +60,9 @@ def read_scenario(
         close = ids[flag == 1].tolist()
     change: dict[str, dict[str, float | str]] = {}
     for column in table.frame.columns.difference([key, closed], sort=False):
-        is_numeric = _is_numeric(network, _attribute(network, column, f"{table.name}: "))
-        for row, value in _new_values(table, column, numeric=is_numeric).items():
-            change.setdefault(ids[row], {})[column] = value
+        name = _attribute(network, column, f"{table.name}: ")
+        for row, value in _new_values(table, column, numeric=_is_numeric(network, name)).items():
+            change.setdefault(ids[row], {})[name] = value
     if not close and not change:
         raise InputError(
             f'{table.name} changes nothing. Add a column "closed" with 1 for each link to close, '
