@@ -41,10 +41,7 @@ def test_the_examples_run(page, data, tmp_path):
     shutil.copytree(ROOT / "data" / "village", tmp_path / "data" / "village")
     shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
     for name in ("borlange", "shanghai", "porto"):
-        for file in (data / name).rglob("*.*"):
-            copy = tmp_path / "data" / file.relative_to(data)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.symlink_to(file)
+        shutil.copytree(data / name, tmp_path / "data" / name, copy_function=shutil.copyfile)
     (tmp_path / "examples.py").write_text("\n".join(examples(page)), encoding="utf-8")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 
