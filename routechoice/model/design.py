@@ -8,6 +8,7 @@ import numpy as np
 from routechoice.arrays import Bools, Floats, Ints, owners, starts, take
 from routechoice.features.degrees import Degrees
 from routechoice.features.formula import Levels
+from routechoice.model.effects import Effects
 from routechoice.model.queries import Queries
 from routechoice.model.rewards import Group, Rewards
 from routechoice.model.roads import Roads, roads_of
@@ -37,6 +38,7 @@ class Design:
     network: Network
     rewards: Rewards
     scales: Scales
+    effects: Effects | None = None
 
     @classmethod
     def of(
@@ -50,7 +52,8 @@ class Design:
         reward_levels, scale_levels = levels or (None, None)
         rewards = Rewards(specification, network, levels=reward_levels, queries=queries)
         scales = Scales(specification, network, scale_levels)
-        return cls(replace(specification, reward=rewards.text), network, rewards, scales)
+        effects = Effects(network) if specification.effects else None
+        return cls(replace(specification, reward=rewards.text), network, rewards, scales, effects)
 
     @property
     def roads(self) -> Roads:
@@ -62,10 +65,15 @@ class Design:
             self, specification=specification, scales=Scales(specification, self.network)
         )
 
-    def split(self, theta: Floats) -> tuple[Floats, Floats]:
-        """β and γ."""
+    def without_effects(self) -> "Design":
+        specification = replace(self.specification, effects=False, penalty=None)
+        return replace(self, specification=specification, effects=None)
+
+    def split(self, theta: Floats) -> tuple[Floats, Floats, Floats]:
+        """β, γ and the effects."""
         rewards = len(self.rewards.terms)
-        return theta[:rewards], theta[rewards : rewards + len(self.scales.terms)]
+        named = rewards + len(self.scales.terms)
+        return theta[:rewards], theta[rewards:named], theta[named:]
 
     def task(
         self,
@@ -117,16 +125,19 @@ class Design:
 
     def point(self, task: Task, features: Floats, theta: Floats) -> Point:
         """Rewards and scales at `theta`, given the reward `features` of the task's group."""
-        (beta, gamma), scales = self.split(theta), self.scales
+        (beta, gamma, effects), scales = self.split(theta), self.scales
+        reward = np.einsum("p,pa", beta, features)
         return Point(
-            np.einsum("p,pa", beta, features),
+            reward + self.effects.on_arcs(effects) if self.effects else reward,
             scales.mu(gamma, scales.static, self.network.states.link),
             scales.mu(gamma, task.entry_features, task.entry_link),
         )
 
     def start_rewards(self, group: Group, theta: Floats) -> Floats:
         """(links,) the reward of entering each link from a node."""
-        return np.einsum("p,pa", self.split(theta)[0], self.rewards.start_features(group))
+        beta, _, effects = self.split(theta)
+        reward = np.einsum("p,pa", beta, self.rewards.start_features(group))
+        return reward + self.effects.split(effects)[0] if self.effects else reward
 
 
 def _by_state(degrees: Degrees, roads: Roads) -> Degrees:

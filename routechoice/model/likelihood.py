@@ -45,6 +45,7 @@ class RoadLikelihood(Likelihood):
         specification = design.specification
         self._design, self._trips, self._threads = design, trips, thread_count(threads)
         self.reward_terms, self.scale_terms = design.rewards.terms, design.scales.terms
+        self.effects = len(design.effects or ())
         queries = Queries.of(trips, design.network, specification.destination)
         _require_trips_within(specification.horizon, trips, queries)
         self.weights = queries.weights(weights)
@@ -92,7 +93,10 @@ class RoadLikelihood(Likelihood):
         by_state = scales.link.chain(outcome.by_state_log_mu, point.state_mu)
         by_entry = scales.link.chain(outcome.by_entry_log_mu, point.entry_mu)
         by_gamma = _times(scales.static, by_state) + _times(task.entry_features, by_entry)
-        return Evaluation(outcome.per_trip, np.r_[_times(features, outcome.by_reward), by_gamma])
+        parts = [_times(features, outcome.by_reward), by_gamma]
+        if effects := self._design.effects:
+            parts.append(effects.gradient(outcome.by_reward))
+        return Evaluation(outcome.per_trip, np.concatenate(parts))
 
     def _features_of(self, task: Task) -> Floats:
         kept = self._features.get(id(task.group))
@@ -101,7 +105,9 @@ class RoadLikelihood(Likelihood):
     def typical_sizes(self) -> Floats:
         entries = [task.entry_features for task, _ in self._jobs]
         return np.r_[
-            _sizes([*self._features.values()]), _sizes([self._design.scales.static, *entries])
+            _sizes([*self._features.values()]),
+            _sizes([self._design.scales.static, *entries]),
+            np.ones(self.effects),
         ]
 
     def starts(self) -> Iterator[Floats]:

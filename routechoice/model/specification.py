@@ -29,6 +29,8 @@ class Specification:
     horizon: int | None = None
     segments: str | None = None
     link_size: Mapping[str, float] | None = None
+    effects: bool = False
+    penalty: float | None = None
 
     def __post_init__(self) -> None:
         for formula in (self.reward, self.scale):
@@ -48,3 +50,14 @@ class Specification:
             object.__setattr__(self, "link_size", given)
         if self.horizon is not None:
             horizon.check(self.horizon, 1)
+        if not isinstance(self.effects, bool):
+            raise InputError(f"effects is {self.effects!r}. Give True or False.")
+        if self.penalty is not None:
+            object.__setattr__(self, "penalty", number(self.penalty, "The penalty"))
+            if not self.effects:
+                raise InputError("The penalty acts on effects. Add --effects (effects=True).")
+            if self.penalty <= 0:
+                raise InputError(
+                    f"The penalty is {self.penalty:g}, which leaves the effects undetermined. "
+                    "Give a positive one, or none to have it chosen by cross-validation."
+                )
