@@ -1,0 +1,62 @@
+"""What runs on a cluster's worker: the likelihoods of some chunks of trips, kept between calls."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from routechoice.arrays import Floats
+from routechoice.errors import NoFiniteValuesError
+from routechoice.estimation.likelihood import Evaluation
+from routechoice.features.formula import Levels
+from routechoice.model.design import Design
+from routechoice.model.likelihood import RoadLikelihood
+from routechoice.model.roads import roads_of
+from routechoice.model.specification import Specification
+from routechoice.network.network import Network
+from routechoice.trips.trips import Trips
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A share without its network, which the worker has already."""
+
+    specification: Specification
+    levels: tuple[Levels, Levels]
+    keywords: Mapping[str, Any]  # of `RoadLikelihood`
+    chunks: list[Trips]
+
+    @classmethod
+    def of(cls, design: Design, keywords: Mapping[str, Any], chunks: list[Trips]) -> "Recipe":
+        bare = [replace(trips, network=None) for trips in chunks]  # type: ignore[arg-type]
+        levels = design.rewards.levels, design.scales.levels
+        return cls(design.specification, levels, keywords, bare)
+
+
+def prepared(network: Network) -> Network:
+    """The worker's own copy, ordered once for all its threads and all likelihoods."""
+    own = replace(network)
+    roads_of(own)
+    return own
+
+
+class Share:
+    def __init__(self, network: Network, recipe: Recipe) -> None:
+        self._made_of = network, recipe
+        design = Design.of(recipe.specification, network, levels=recipe.levels)
+        self._likelihoods = [
+            RoadLikelihood(design, replace(trips, network=network), threads=1, **recipe.keywords)
+            for trips in recipe.chunks
+        ]
+
+    def __reduce__(self) -> tuple[type, tuple[Network, Recipe]]:
+        """Dask pickles what it spills to disk, and what a retiring worker holds."""
+        return Share, self._made_of
+
+    def evaluate(self, theta: Floats) -> list[Evaluation] | NoFiniteValuesError:
+        try:
+            return [likelihood.evaluate(theta) for likelihood in self._likelihoods]
+        except NoFiniteValuesError as error:
+            return error  # a search meets these often, and dask logs all that is raised
+
+    def confirm(self, theta: Floats) -> list[bool]:
+        return [likelihood.confirm(theta) for likelihood in self._likelihoods]
