@@ -8,12 +8,21 @@ import typer
 
 from routechoice import progress
 from routechoice.cli import console
+from routechoice.cli.batch import BatchOptions
 from routechoice.cli.options import NetworkArgument, NetworkReader, ThreadsOption, assignments
-from routechoice.cli.outputs import check_outputs
+from routechoice.cli.outputs import check_not_a_map, check_outputs
 from routechoice.errors import InputError
 
 if TYPE_CHECKING:
-    from routechoice.matching import Traces
+    from routechoice.matching import Matches, Traces
+
+QualityOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="What became of each trace.", show_default="OUT-quality.csv"),
+]
+LayersOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A GeoPackage of traces, fixes and trips.")
+]
 
 
 def _gps(metavar: str, help: str, *flags: str) -> Any:
@@ -79,44 +88,63 @@ def match(
             metavar="GPS", help="trip_id, time, lon and lat; a POLYLINE or WKT column; or GPX."
         ),
     ],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The trips, as CSV or Parquet.")],
     reader: TraceReader,
     settings: Settings,
-    quality: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="What became of each trace.", show_default="OUT-quality.csv"
-        ),
+    work: BatchOptions,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The trips, as CSV or Parquet.")
     ] = None,
-    layers: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A GeoPackage of traces, fixes and trips.")
-    ] = None,
+    quality: QualityOption = None,
+    layers: LayersOption = None,
     threads: ThreadsOption = None,
 ) -> None:
     """Match GPS traces to a network, and write them as trips."""
     from routechoice import matching
+    from routechoice.batch.destinations import as_ids, require_places
+
+    work.check({"--out": out, "--quality": quality, "--layers": layers})
+    if out:
+        check_match_outputs(out, quality, layers, [network, gps, reader.nodes, work.file])
+    traces, roads, ids = reader.traces(gps), reader.network(network), work.ids(reader.encoding)
+    if ids is not None:
+        require_places(as_ids(ids), roads, "node")
+    given = dataclasses.asdict(settings) | {"threads": threads}
+    matches = work.run(
+        lambda: work.select(matching.match(roads, traces, **given), "node", reader.encoding),
+        lambda batch: batch.match(roads, traces, destinations=ids, **given),
+    )
+    if out:
+        write_matches(matches, out, quality, layers)
+
+
+def check_match_outputs(
+    out: Path, quality: Path | None, layers: Path | None, inputs: list[Any]
+) -> None:
     from routechoice.matching.result import check_layers_path
 
-    quality = quality or out.parent / f"{out.stem}-quality.csv"
-    check_outputs([out, quality, layers], inputs=[network, gps, reader.nodes])
-    for table in (out, quality):
-        if table.suffix.lower() in (".gpkg", ".geojson", ".shp"):
-            raise InputError(f"{table} would be a table. End it in .csv; --layers writes a map.")
+    check_outputs([out, quality or _beside(out), layers], inputs=inputs)
+    check_not_a_map(out)
+    check_not_a_map(quality)
     if layers:
         check_layers_path(layers)
-    traces = reader.traces(gps)
-    matches = matching.match(
-        reader.network(network), traces, **dataclasses.asdict(settings), threads=threads
-    )
+
+
+def write_matches(matches: "Matches", out: Path, quality: Path | None, layers: Path | None) -> None:
+    quality = quality or _beside(out)
     with progress.task("Writing"):
         if layers:
             matches.save_layers(layers)
         matches.save_quality(quality)
         if not len(matches.trips):
             raise InputError(
-                f"{gps}: no trace gave a trip, so {out} was not written. {matches.summary()}\n"
+                f"{matches.traces.name}: no trace gave a trip, so {out} was not written. "
+                f"{matches.summary()}\n"
                 f"See {quality}, or lay the output of --layers over the network in a GIS."
             )
         matches.trips.save(out)
     console.show(matches.summary())
     console.note(f"Wrote {', '.join(str(path) for path in (out, quality, layers) if path)}")
+
+
+def _beside(out: Path) -> Path:
+    return out.parent / f"{out.stem}-quality.csv"

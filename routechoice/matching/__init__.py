@@ -3,7 +3,8 @@
 read, fixes, polylines, gpx   files to Traces
 plane, roads                  traces and network to arrays in metres
 screening, viterbi, search    the kernels, which `pieces` puts together
-quality, matcher, result      pieces of route to trips, with an account of every trace
+quality, result               pieces of route to trips, with an account of every trace
+settings, matcher             `match`, which takes traces through all of these
 """
 
 from routechoice.matching.matcher import match

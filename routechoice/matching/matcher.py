@@ -1,7 +1,8 @@
 """`match`: checks, prepares the network once, and maps the kernels over batches of traces."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,14 @@ from routechoice.files.cells import quoted
 from routechoice.files.delimited import plain
 from routechoice.matching.plane import Plane
 from routechoice.matching.result import Matches
+from routechoice.matching.settings import Settings
 from routechoice.matching.traces import Traces
 from routechoice.network import Network
 from routechoice.threads import ordered_map, thread_count
 from routechoice.trips import Trips
+
+if TYPE_CHECKING:
+    from routechoice.matching.quality import Verdict
 
 _BATCH_FIXES = 4000
 _RESERVED = {plain(name) for name in ("trip_id", "link_id", "path", "trace_id", "whole_trace")}
@@ -26,11 +31,11 @@ def match(
     network: Network,
     traces: Traces,
     *,
-    gps_error: float = 10.0,
-    max_gap: float = 300.0,
-    max_jump: float = 2000.0,
-    min_length: float = 100.0,
-    min_share: float = 0.5,
+    gps_error: float = Settings.gps_error,
+    max_gap: float = Settings.max_gap,
+    max_jump: float = Settings.max_jump,
+    min_length: float = Settings.min_length,
+    min_share: float = Settings.min_share,
     threads: int | None = None,
 ) -> Matches:
     """The likeliest legal path behind each trace, and an account of every trace.
@@ -43,56 +48,60 @@ def match(
         min_length: The shortest trip, in metres.
         min_share: A trace is rejected if its trips would hold less of it than this.
     """
+    settings = Settings(gps_error, max_gap, max_jump, min_length, min_share)
+    return prepare(network, traces, settings, threads)(traces)
+
+
+def prepare(
+    network: Network, traces: Traces, settings: Settings, threads: int | None = None
+) -> Callable[[Traces], Matches]:
+    """Check all `traces` and index the network, for a function that matches any selection."""
     from routechoice.matching import pieces, quality, roads, screening, search, viterbi
 
-    _require("gps_error", gps_error, 1, 100)
-    _require("max_gap", max_gap, 1, np.inf)
-    _require("max_jump", max_jump, 1, np.inf)
-    _require("min_length", min_length, 0, np.inf)
-    _require("min_share", min_share, 0, 1)
     _check_ids(traces)
-    workers, error = thread_count(threads), float(gps_error)
+    workers, error = thread_count(threads), float(settings.gps_error)
     costs = viterbi.Costs(error)
-    screen = screening.Screen(2 * error, float(max_jump), float(max_gap), drift=3 * error)
-
+    screen = screening.Screen(
+        2 * error, float(settings.max_jump), float(settings.max_gap), drift=3 * error
+    )
     with progress.task("Preparing the network"):
-        points, link, fixes = _in_metres(network, traces)
+        plane, points, link = _in_metres(network)
+        plane.check_overlap(points, traces)
         shapes, states = roads.cut_shapes(points, link, len(network.links)), network.states
         graph = roads.build_graph(shapes, network.from_node, states, costs.u_turn)
         grid = roads.build_grid(shapes, states.link, radius=6 * error)
     scratch = threading.local()
 
-    def work(batch: slice) -> list[quality.Verdict]:
+    def judge(batch: Traces) -> list["Verdict"]:
         if not hasattr(scratch, "labels"):
             scratch.labels = search.new_labels(len(states.link))
-        start = traces.start[batch.start : batch.stop + 1]
-        part = slice(start[0], start[-1])
+        fixes = plane.metres(batch.xy, batch.crs)
         decoded = pieces.decode(
-            graph, grid, scratch.labels, screen, costs,
-            start - start[0], fixes[part], traces.time[part],
-        )  # fmt: skip
+            graph, grid, scratch.labels, screen, costs, batch.start, fixes, batch.time
+        )
         return [
-            quality.judge(trace, note, min_length, min_share)
-            for trace, note in zip(decoded, traces.notes[batch], strict=True)
+            quality.judge(trace, note, settings.min_length, settings.min_share)
+            for trace, note in zip(decoded, batch.notes, strict=True)
         ]
 
+    return lambda chosen: _collected(network, chosen, ordered_map(judge, _batches(chosen), workers))
+
+
+def _collected(network: Network, traces: Traces, batches: Iterator[list["Verdict"]]) -> Matches:
+    from routechoice.matching.quality import FATES, Row
+
+    link = network.states.link
     rows, paths, fates = [], [], [np.empty(0, np.int8)]
     with progress.task("Matching traces", len(traces)) as advance:
-        for verdicts in ordered_map(work, _batches(traces.start), workers):
+        for verdicts in batches:
             rows += [verdict.row for verdict in verdicts]
-            paths += [states.link[trip.states] for verdict in verdicts for trip in verdict.trips]
+            paths += [link[trip.states] for verdict in verdicts for trip in verdict.trips]
             fates.append(np.concatenate([verdict.fate for verdict in verdicts]).astype(np.int8))
             advance(len(verdicts))
-    table = pd.DataFrame(rows, columns=quality.Row._fields)
+    table = pd.DataFrame(rows, columns=Row._fields)
     table.insert(0, "trace_id", traces.ids)
-    fate = pd.Categorical.from_codes(np.concatenate(fates), quality.FATES)
+    fate = pd.Categorical.from_codes(np.concatenate(fates), FATES)
     return Matches(_trips(network, traces, table, paths), table, traces, fate)
-
-
-def _require(name: str, value: float, low: float, high: float) -> None:
-    if not low <= value <= high:
-        allowed = f"{low} or more" if high == np.inf else f"a value from {low} to {high}"
-        raise InputError(f"{name} is {value}. Give {allowed}, or leave it out.")
 
 
 def _check_ids(traces: Traces) -> None:
@@ -107,8 +116,8 @@ def _check_ids(traces: Traces) -> None:
             )
 
 
-def _in_metres(network: Network, traces: Traces) -> tuple[Floats, Ints, Floats]:
-    """The network's points, the link of each, and the fixes, all on one plane."""
+def _in_metres(network: Network) -> tuple[Plane, Floats, Ints]:
+    """A plane for the network, its points on that plane, and the link of each."""
     if network.geometry is None or network.crs is None:
         raise InputError(
             f"{network.name} has no coordinates, so nothing can be matched to it. "
@@ -126,17 +135,15 @@ def _in_metres(network: Network, traces: Traces) -> tuple[Floats, Ints, Floats]:
         f"km of road in {network.name}",
         "Check its CRS, or clip it to the area of the traces.",
     )
-    fixes = plane.metres(traces.xy, traces.crs)
-    plane.check_overlap(points, fixes, traces)
-    return points, link, fixes
+    return plane, points, link
 
 
-def _batches(start: Ints) -> Iterator[slice]:
+def _batches(traces: Traces) -> Iterator[Traces]:
     """Runs of traces with a few thousand fixes in all: enough to hide the cost of a call."""
-    first = 0
-    while first < len(start) - 1:
-        end = min(int(start.searchsorted(start[first] + _BATCH_FIXES)), len(start) - 1)
-        yield slice(first, end)
+    start, first = traces.start, 0
+    while first < len(traces):
+        end = min(int(start.searchsorted(start[first] + _BATCH_FIXES)), len(traces))
+        yield traces.select(np.arange(first, end))
         first = end
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +14,9 @@ from routechoice.arrays import Bools, Floats
 from routechoice.errors import InputError, RouteChoiceWarning
 from routechoice.files.cells import quoted
 from routechoice.matching.traces import Traces
+
+if TYPE_CHECKING:
+    from pyproj import Transformer
 
 WGS84 = "EPSG:4326"
 _SWAPPED = (
@@ -73,10 +78,10 @@ class Plane:
         flat = transform(xy, crs, self.crs)
         return np.where(np.abs(flat) < _NOWHERE, flat, _NOWHERE)
 
-    def check_overlap(self, points: Floats, fixes: Floats, traces: Traces) -> None:
-        """Say so if the traces, at `fixes` on the plane, miss the network's `points`."""
-        inside = _in_area(fixes, points).sum()
-        if 2 * inside >= len(fixes):
+    def check_overlap(self, points: Floats, traces: Traces) -> None:
+        """Say so if the traces miss the network, which lies at `points` on the plane."""
+        inside = _in_area(self.metres(traces.xy, traces.crs), points).sum()
+        if 2 * inside >= len(traces.xy):
             return
         place = "({:.6g}, {:.6g})".format(*transform(np.zeros((1, 2)), self.crs, traces.crs)[0])
         if _in_area(self.metres(traces.xy[:, ::-1], traces.crs), points).sum() > 2 * inside:
@@ -95,14 +100,18 @@ class Plane:
 
 
 def transform(xy: Floats, source: str, target: str) -> Floats:
+    x, y = xy.T if len(xy) > 1 else xy.T.tolist()  # pyproj takes an array of one for a scalar
+    return np.column_stack(_transformer(source, target).transform(x, y))
+
+
+@lru_cache(maxsize=8)
+def _transformer(source: str, target: str) -> Transformer:
     from pyproj import Transformer, exceptions
 
     try:
-        convert = Transformer.from_crs(source, target, always_xy=True).transform
+        return Transformer.from_crs(source, target, always_xy=True)
     except exceptions.ProjError:
         raise InputError(f"{quoted(source)} is not a CRS of the Earth. Give another.") from None
-    x, y = xy.T if len(xy) > 1 else xy.T.tolist()  # pyproj takes an array of one for a scalar
-    return np.column_stack(convert(x, y))
 
 
 def _in_area(fixes: Floats, points: Floats) -> Bools:

@@ -49,10 +49,17 @@ def read_traces(
         raise InputError(f"The interval is {interval}. Give the seconds between fixes, above 0.")
     if isinstance(source, pd.DataFrame):
         crs = crs or getattr(getattr(source.get("geometry"), "array", None), "crs", None)
-    elif Path(source).is_dir():
-        return _joined(Path(source))
-    elif Path(source).suffix.lower() == ".gpx":
-        return _from_table(read_gpx(Path(source)), None, None, None)
+    elif Path(source).is_dir() or Path(source).suffix.lower() == ".gpx":
+        if occupancy or interval or crs or columns:
+            raise InputError(
+                f"{source} is GPX, which fixes its own columns, times and CRS. "
+                "Leave out the options for them."
+            )
+        return _from_gpx(Path(source))
+    elif Path(source).suffix.lower() in (".gpkg", ".geojson", ".shp", ".kml"):
+        raise InputError(
+            f"{source} is a GIS layer. Export it as CSV with its geometry as WKT, or as GPX."
+        )
     expect = [*names.EXPECTED, *(columns or {}).values()]
     table = as_table(source, "the traces", encoding=encoding, expect=expect)
     return _from_table(names.mapped(table, columns or {}), occupancy, interval, crs)
@@ -82,6 +89,11 @@ def _from_table(
                 "Leave the option out, or give a row per fix."
             )
         traces = _row_per_trace(table, shape, record, xy, interval, system)
+    elif interval is not None:
+        raise InputError(
+            f"{table.name} has a row per fix, so its times belong in a column. "
+            "Leave the interval out."
+        )
     else:
         by_row = np.full((len(table), 2), np.nan)
         by_row[record] = xy
@@ -123,18 +135,19 @@ def _distinct(ids: Texts, name: str) -> Texts:
     return distinct
 
 
-def _joined(folder: Path) -> Traces:
-    files = sorted(path for path in folder.glob("*") if path.suffix.lower() == ".gpx")
+def _from_gpx(source: Path) -> Traces:
+    listed = sorted(source.glob("*")) if source.is_dir() else [source]
+    files = [path for path in listed if path.suffix.lower() == ".gpx"]
     if not files:
-        raise InputError(f"{folder} is a folder with no .gpx file. Give a file of GPS traces.")
+        raise InputError(f"{source} is a folder with no .gpx file. Give a file of GPS traces.")
     parts = [_from_table(read_gpx(path), None, None, None) for path in files]
     return replace(
         parts[0],
-        ids=_distinct(np.concatenate([part.ids for part in parts]), str(folder)),
+        ids=_distinct(np.concatenate([part.ids for part in parts]), str(source)),
         start=starts(np.concatenate([np.diff(part.start) for part in parts])),
         xy=np.concatenate([part.xy for part in parts]),
         time=np.concatenate([part.time for part in parts]),
         attributes=pd.concat([part.attributes for part in parts], ignore_index=True),
         notes=np.concatenate([part.notes for part in parts]),
-        name=str(folder),
+        name=str(source),
     )
