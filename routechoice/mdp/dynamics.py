@@ -7,12 +7,10 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from routechoice import limits
-from routechoice.arrays import Ints, owners, starts
+from routechoice.arrays import Ints
 from routechoice.errors import InputError
 from routechoice.mdp import inputs
-from routechoice.solver.process import Process
-
-_ROUNDING = 1e-6  # of a row's sum; single precision stays within it
+from routechoice.mdp.layout import Layout
 
 
 class MDP:
@@ -43,39 +41,23 @@ class MDP:
                 f"The transitions have the shape {shape}. Put the axes in the order (state, "
                 "action, next state)."
             )
-        self.pair_states = self._pair_states(pair_states)
-        self.pair_start = starts(np.bincount(self.pair_states, minlength=self.states))
-        self.is_terminal = np.zeros(self.states, bool)
-        self.is_terminal[inputs.state_indices(terminal, self.states, "The terminal states")] = True
-        self.open_pairs = np.flatnonzero(~self.is_terminal[self.pair_states])
-        self.process = self._process(matrix[self.open_pairs])
+        is_terminal = np.zeros(self.states, bool)
+        is_terminal[inputs.state_indices(terminal, self.states, "The terminal states")] = True
+        self._layout = Layout(matrix, self._pair_states(pair_states), is_terminal)
 
     def __repr__(self) -> str:
-        terminal = self.is_terminal.sum()
+        terminal = len(self.terminal)
         return f"MDP({self.states:,} states, {self.pairs:,} pairs, {terminal:,} terminal)"
 
-    def place(self, pair: int) -> str:
-        """A pair's name in a message."""
-        state = self.pair_states[pair]
-        return f"state {state}, action {pair - self.pair_start[state]}"
+    @property
+    def pair_states(self) -> Ints:
+        """(pairs,) the state of each pair."""
+        return self._layout.pair_states.copy()
 
-    def reward_rows(self, shape: tuple[int, ...]) -> Ints:
-        """For each open pair, where its reward is in a flattened array of this shape."""
-        actions = np.diff(self.pair_start)
-        if shape == (self.pairs,) == (self.states,) and (actions != 1).any():
-            raise InputError(
-                f"There are {self.states:,} states and as many pairs, so the reward could be for "
-                "either. Give a terminal state a row of transitions; it will not be used."
-            )
-        table = len(shape) == 2 and shape[0] == self.states and (actions == shape[1]).all()
-        if table or shape == (self.pairs,):
-            return self.open_pairs
-        if shape == (self.states,):
-            return self.pair_states[self.open_pairs]
-        raise InputError(
-            f"The reward has the shape {shape}. Give a number for each of the {self.states:,} "
-            f"states, or for each of the {self.pairs:,} state-action pairs."
-        )
+    @property
+    def terminal(self) -> Ints:
+        """The terminal states, in order."""
+        return np.flatnonzero(self._layout.is_terminal)
 
     def _pair_states(self, given: ArrayLike | None) -> Ints:
         if given is None:
@@ -98,29 +80,9 @@ class MDP:
             )
         return states
 
-    def _process(self, matrix: sp.csr_array) -> Process:
-        """The open pairs' rows, checked, and scaled to sum to 1 as nearly as doubles can."""
-        actions = np.where(self.is_terminal, 0, np.diff(self.pair_start))
-        for state in np.flatnonzero((actions == 0) & ~self.is_terminal)[:1]:
-            raise InputError(f"State {state} has no action. Give it one, or make it terminal.")
-        row = owners(matrix.indptr)
-        for k in np.flatnonzero(~(matrix.data > 0))[:1]:
-            raise InputError(
-                f"From {self.place(self.open_pairs[row[k]])}, the probability of state "
-                f"{matrix.indices[k]} is {matrix.data[k]:g}. Give a number from 0 to 1."
-            )
-        totals = np.bincount(row, matrix.data, matrix.shape[0])
-        wrong = np.flatnonzero(np.abs(totals - 1) > _ROUNDING)
-        if len(wrong):
-            raise InputError(
-                f"The transitions from {self.place(self.open_pairs[wrong[0]])} sum to "
-                f"{totals[wrong[0]]:.9g}, not 1 ({len(wrong):,} of {len(totals):,} rows do not). "
-                "Correct the row. If the state ends a trajectory, make it terminal; if the action "
-                "is not open there, leave the row out and give pair_states."
-            )
-        return Process(
-            starts(actions),
-            matrix.indptr.astype(np.int64),
-            matrix.indices.astype(np.int64),
-            matrix.data / totals[row],
-        )
+
+def layout_of(mdp: MDP) -> Layout:
+    """The way into an MDP for the rest of this package."""
+    if not isinstance(mdp, MDP):
+        raise InputError(f"Expected an MDP, not a {type(mdp).__name__}. Make one with mdp.MDP.")
+    return mdp._layout

@@ -49,10 +49,6 @@ class Differentiable:
             )
         return gradient
 
-    def typical_sizes(self, visits: Floats) -> Floats:
-        """How far a unit of each parameter moves the values, given their uses per trajectory."""
-        return np.ones(len(self.names))
-
 
 class Linear(Differentiable):
     """θ·F. The features F are held as a sparse matrix, so one-hot features cost little.
@@ -84,12 +80,17 @@ class Linear(Differentiable):
     def _transposed(self, theta: Floats, by_value: Floats) -> Floats:
         return by_value.ravel() @ self._features
 
-    def typical_sizes(self, visits: Floats) -> Floats:
-        matrix, count = self._features, len(self.names)
-        entries = np.maximum(np.bincount(matrix.indices, minlength=count), 1)
-        mean_square = np.bincount(matrix.indices, matrix.data**2, count) / entries
-        touched = np.bincount(matrix.indices, visits[owners(matrix.indptr)], count)
-        return np.sqrt(mean_square * np.clip(touched, visits[visits > 0].min(initial=1.0), 1.0))
+
+def typical_sizes(function: Differentiable, visits: Floats) -> Floats:
+    """How far a unit of each parameter moves the values, given their uses per trajectory."""
+    count = len(function.names)
+    if not isinstance(function, Linear):
+        return np.ones(count)
+    matrix = function._features
+    entries = np.maximum(np.bincount(matrix.indices, minlength=count), 1)
+    mean_square = np.bincount(matrix.indices, matrix.data**2, count) / entries
+    touched = np.bincount(matrix.indices, visits[owners(matrix.indptr)], count)
+    return np.sqrt(mean_square * np.clip(touched, visits[visits > 0].min(initial=1.0), 1.0))
 
 
 def _names(given: Iterable[str] | None, count: int) -> tuple[str, ...]:

@@ -37,7 +37,7 @@ class GridWorld(MDP):
         self.start, self.goal = 0, self.size**2 - 1
         self.transitions = _transitions(self.size)
         super().__init__(self.transitions, terminal=[self.goal])
-        self.reward = np.where(self.is_terminal, 0.0, _OFF_GOAL)
+        self.reward = np.where(self._layout.is_terminal, 0.0, _OFF_GOAL)
 
     @cached_property
     def one_hot(self) -> Linear:
@@ -51,7 +51,7 @@ class GridWorld(MDP):
         value = np.zeros(self.states)
         while True:
             q = self.reward[:, None] + (self.transitions @ value).reshape(self.states, -1)
-            before, value = value, np.where(self.is_terminal, 0.0, q.max(axis=1))
+            before, value = value, np.where(self._layout.is_terminal, 0.0, q.max(axis=1))
             if np.abs(value - before).max() < 1e-10:
                 return np.argmax(q > q.max(axis=1, keepdims=True) - 1e-8, axis=1)
 
@@ -60,12 +60,12 @@ class GridWorld(MDP):
         count = inputs.whole(count, "The count", 1)
         most = limits.MDP_SAMPLED_STEPS // (3 * self.size)
         limits.require_within(count, most, "trajectories", "Ask for them in several batches.")
-        chosen = self.expert[:, None] == np.arange(len(_MOVES))
+        layout, chosen = self._layout, self.expert[:, None] == np.arange(len(_MOVES))
         # With values of 0 and μ = 1, a reward is a log-probability.
-        log_p = np.where(chosen.ravel()[self.open_pairs], 0.0, -np.inf)
+        log_p = np.where(chosen.ravel()[layout.open_pairs], 0.0, -np.inf)
         mu, value = np.ones(self.states), np.zeros((1, self.states))
-        policy = Policy(self.process, log_p, mu, self.is_terminal, value)
-        return sample(self, policy, np.full(count, self.start), seed)
+        policy = Policy(layout.process, log_p, mu, layout.is_terminal, value)
+        return sample(layout, policy, np.full(count, self.start), seed)
 
 
 def _transitions(size: int) -> sp.csr_array:

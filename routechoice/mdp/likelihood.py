@@ -9,8 +9,8 @@ from routechoice.arrays import Floats, owners
 from routechoice.errors import InputError
 from routechoice.estimation.likelihood import Evaluation, Likelihood
 from routechoice.features.scale import ScaleLink
-from routechoice.mdp.dynamics import MDP
-from routechoice.mdp.functions import Differentiable
+from routechoice.mdp.functions import Differentiable, typical_sizes
+from routechoice.mdp.layout import Layout
 from routechoice.mdp.recursion import checked_reward, checked_walks
 from routechoice.mdp.trajectories import Trajectories
 from routechoice.solver.horizon import Horizon
@@ -19,25 +19,25 @@ from routechoice.solver.horizon import Horizon
 class TrajectoryLikelihood(Likelihood):
     def __init__(
         self,
-        mdp: MDP,
+        layout: Layout,
         solver: Horizon,
         trajectories: Trajectories,
         reward: Differentiable,
         scale: Differentiable | None,
         link: ScaleLink,
     ) -> None:
-        self._mdp, self._solver = mdp, solver
+        self._layout, self._solver = layout, solver
         self._reward, self._scale, self._link = reward, scale, link
-        self._walks = checked_walks(mdp, solver, trajectories)
+        self._walks = checked_walks(layout, solver, trajectories)
         self._observed = solver.observe(self._walks)
         self._shape = reward.values(reward.start).shape
-        self._rows = mdp.reward_rows(self._shape)
+        self._rows = layout.reward_rows(self._shape)
         self.weights = trajectories.weights.copy()
         self.reward_terms, self.scale_terms = reward.names, scale.names if scale else ()
         if scale:
             self._scale_index(scale, scale.start)
         digest = hashlib.sha256()
-        for part in (*mdp.process, *self._walks, solver.choices, solver.final):
+        for part in (*layout.process, *self._walks, solver.choices, solver.final):
             digest.update(np.asarray(part).tobytes())
         self.fingerprint = digest.hexdigest()
 
@@ -51,15 +51,15 @@ class TrajectoryLikelihood(Likelihood):
                 "function return one shape for all parameters."
             )
         if self._scale is None:
-            return reward, np.ones(self._mdp.states)
+            return reward, np.ones(self._layout.states)
         return reward, self._link.mu(self._scale_index(self._scale, gamma))
 
     def evaluate(self, theta: Floats) -> Evaluation:
         beta, gamma = np.split(theta, [len(self.reward_terms)])
         values, mu = self.reward_and_mu(theta)
-        reward = checked_reward(self._mdp, values.ravel()[self._rows])
+        reward = checked_reward(self._layout, values.ravel()[self._rows])
         per_trip, by_reward, by_log_mu = self._solver.evaluate(
-            reward, mu, self._mdp.is_terminal, self._observed, self.weights
+            reward, mu, self._layout.is_terminal, self._observed, self.weights
         )
         by_value = np.bincount(self._rows, by_reward, values.size).reshape(values.shape)
         gradient = [self._reward.vjp(beta, by_value)]
@@ -72,10 +72,10 @@ class TrajectoryLikelihood(Likelihood):
         acts = action >= 0
         share = (self.weights / (self.weights.sum() or 1.0))[owners(start)][acts]
         visits = np.bincount(self._rows[action[acts]], share, int(np.prod(self._shape)))
-        sizes = [self._reward.typical_sizes(visits)]
+        sizes = [typical_sizes(self._reward, visits)]
         if self._scale:
-            visits = np.bincount(state[acts], share, self._mdp.states)
-            sizes.append(self._scale.typical_sizes(visits))
+            visits = np.bincount(state[acts], share, self._layout.states)
+            sizes.append(typical_sizes(self._scale, visits))
         return np.concatenate(sizes)
 
     def starts(self) -> Iterator[Floats]:
@@ -84,9 +84,9 @@ class TrajectoryLikelihood(Likelihood):
 
     def _scale_index(self, scale: Differentiable, gamma: Floats) -> Floats:
         index = scale.values(gamma)
-        if index.shape != (self._mdp.states,):
+        if index.shape != (self._layout.states,):
             raise InputError(
                 f"The scale has the shape {index.shape}. Give a number, or a row of features, for "
-                f"each of the {self._mdp.states:,} states."
+                f"each of the {self._layout.states:,} states."
             )
         return index

@@ -10,7 +10,7 @@ from routechoice.arrays import Floats
 from routechoice.estimation.fitting import Start, estimate
 from routechoice.estimation.objective import Bounds
 from routechoice.features.scale import ScaleLink
-from routechoice.mdp.dynamics import MDP
+from routechoice.mdp.dynamics import MDP, layout_of
 from routechoice.mdp.functions import Differentiable, Linear
 from routechoice.mdp.likelihood import TrajectoryLikelihood
 from routechoice.mdp.policy import Policy
@@ -49,9 +49,10 @@ class Model:
 
     def likelihood(self, mdp: MDP, trajectories: Trajectories) -> TrajectoryLikelihood:
         """A function of the reward's parameters, then the scale's, giving (value, gradient)."""
-        solver = recursion(mdp, self.horizon, self.must_finish)
+        layout = layout_of(mdp)
+        solver = recursion(layout, self.horizon, self.must_finish)
         return TrajectoryLikelihood(
-            mdp, solver, trajectories, self.reward, self.scale, self.scale_link
+            layout, solver, trajectories, self.reward, self.scale, self.scale_link
         )
 
     def fit(
@@ -99,14 +100,14 @@ class Fit(Result):
     reward: Floats  # shaped as the model's reward function gives it
     mu: Floats  # (states,)
     policy: Policy
-    scale_link: ScaleLink
+    _link: ScaleLink
 
     def evaluate(self, trajectories: Trajectories) -> Scores:
         """The log-likelihood, and how the likeliest trajectory from each first state matches."""
         return self.policy.evaluate(trajectories)
 
     def _scale_settings(self) -> object:
-        return self.scale_link
+        return self._link
 
 
 def _function(given: Any) -> Differentiable:

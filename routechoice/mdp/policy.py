@@ -9,9 +9,10 @@ from routechoice import limits, metrics
 from routechoice.arrays import Floats, Ints, owners, take
 from routechoice.errors import InputError
 from routechoice.mdp import inputs
-from routechoice.mdp.dynamics import MDP
+from routechoice.mdp.dynamics import MDP, layout_of
+from routechoice.mdp.layout import Layout
 from routechoice.mdp.recursion import checked_reward, checked_walks, recursion
-from routechoice.mdp.trajectories import Trajectories
+from routechoice.mdp.trajectories import Trajectories, from_walks, walks_of
 from routechoice.solver import policy as solved
 
 _MU_RANGE = 1e-100, 1e100
@@ -36,15 +37,16 @@ class Policy:
         mu: ArrayLike = 1.0,
         must_finish: bool = False,
     ) -> None:
-        self.mdp, self._solver = mdp, recursion(mdp, horizon, must_finish)
+        self._layout = layout = layout_of(mdp)
+        self._solver = recursion(layout, horizon, must_finish)
         given = inputs.numbers(reward, "The reward")
-        self._reward = checked_reward(mdp, given.ravel()[mdp.reward_rows(given.shape)])
+        self._reward = checked_reward(layout, given.ravel()[layout.reward_rows(given.shape)])
         self._mu = _checked_mu(inputs.numbers(mu, "The scale μ"), mdp.states)
 
     @cached_property
     def _solved(self) -> solved.Policy:
-        terms = self._reward, self._mu, self.mdp.is_terminal
-        return solved.Policy(self.mdp.process, *terms, self._solver.values(*terms))
+        terms = self._reward, self._mu, self._layout.is_terminal
+        return solved.Policy(self._layout.process, *terms, self._solver.values(*terms))
 
     @property
     def values(self) -> Floats:
@@ -57,15 +59,15 @@ class Policy:
         """(pairs,) P(action | state) after t actions; 0 for a terminal state's pairs."""
         if inputs.whole(t, "t", 0) >= self._solver.choices:
             raise InputError(f"t is {t}. The last action is at t = {self._solver.choices - 1}.")
-        process, value = self.mdp.process, self._solved.value
+        process, value = self._layout.process, self._solved.value
         later = process.outcome_probability * value[t + 1, process.outcome_state]
         gain = self._reward + np.bincount(owners(process.outcome_start), later, len(self._reward))
-        state = self.mdp.pair_states[self.mdp.open_pairs]
-        best = np.full(self.mdp.states, np.finfo(float).min)
+        state = self._layout.pair_states[self._layout.open_pairs]
+        best = np.full(self._layout.states, np.finfo(float).min)
         np.maximum.at(best, state, gain)  # not the value, whose rounding a tiny μ would magnify
         weight = np.exp((gain - best[state]) / self._mu[state])
-        result = np.zeros(self.mdp.pairs)
-        result[self.mdp.open_pairs] = weight / np.maximum(np.bincount(state, weight), 1)[state]
+        result = np.zeros(self._layout.pairs)
+        result[self._layout.open_pairs] = weight / np.maximum(np.bincount(state, weight), 1)[state]
         return result
 
     def sample(self, starts: ArrayLike, *, seed: int = 0) -> Trajectories:
@@ -74,7 +76,7 @@ class Policy:
         what = "steps to sample (trajectories times the horizon)"
         steps = len(origins) * self._solver.choices
         limits.require_within(steps, limits.MDP_SAMPLED_STEPS, what, "Sample in several batches.")
-        return sample(self.mdp, self._solved, origins, seed)
+        return sample(self._layout, self._solved, origins, seed)
 
     def likeliest(self, starts: ArrayLike, *, top: int = 1) -> tuple[Trajectories, Floats]:
         """The `top` likeliest trajectories from each start in turn, and their probabilities.
@@ -83,32 +85,34 @@ class Policy:
         """
         top = inputs.whole(top, "top", 1)
         walks, _, log_p = self._solved.likeliest(*_queries(self._origins(starts)), top)
-        return Trajectories.from_walks(self.mdp, walks), np.exp(log_p)
+        return from_walks(self._layout, walks), np.exp(log_p)
 
     def log_likelihood(self, trajectories: Trajectories) -> Floats:
         """Σ log P(action | state) for each trajectory. Transitions do not count."""
-        walks = checked_walks(self.mdp, self._solver, trajectories)
-        terms = self._reward, self._mu, self.mdp.is_terminal
+        walks = checked_walks(self._layout, self._solver, trajectories)
+        terms = self._reward, self._mu, self._layout.is_terminal
         return self._solver.evaluate(*terms, walks, trajectories.weights)[0]
 
     def evaluate(self, trajectories: Trajectories) -> metrics.Scores:
         """The log-likelihood, and how the likeliest trajectory from each first state matches."""
-        log_likelihood, seen = self.log_likelihood(trajectories), trajectories.walks
+        log_likelihood = self.log_likelihood(trajectories)
+        seen = walks_of(trajectories, self._layout)
         origins, origin = np.unique(seen.state[seen.start[:-1]], return_inverse=True)
-        best, probability = self.likeliest(origins)
-        start, steps = take(best.walks.start, origin)
+        likeliest, probability = self.likeliest(origins)
+        best = walks_of(likeliest, self._layout)
+        start, steps = take(best.start, origin)
         table = metrics.trip_table(
             np.arange(len(trajectories)),
             log_likelihood,
             probability[origin],
-            metrics.Sequences(start, best.walks.state[steps]),
+            metrics.Sequences(start, best.state[steps]),
             metrics.Sequences(seen.start, seen.state),
             weights=trajectories.weights,
         )
         return metrics.Scores.from_table(table)
 
     def _origins(self, starts: ArrayLike) -> Ints:
-        origins = inputs.state_indices(starts, self.mdp.states, "The starts")
+        origins = inputs.state_indices(starts, self._layout.states, "The starts")
         for state in origins[np.isneginf(self._solved.value[0, origins])][:1]:
             raise InputError(
                 f"From state {state} no policy is sure to reach a terminal state within "
@@ -117,10 +121,10 @@ class Policy:
         return origins
 
 
-def sample(mdp: MDP, policy: solved.Policy, origins: Ints, seed: int) -> Trajectories:
+def sample(layout: Layout, policy: solved.Policy, origins: Ints, seed: int) -> Trajectories:
     rng = np.random.default_rng(inputs.whole(seed, "The seed", 0))
     walks = policy.sample(*_queries(origins), rng.integers(2**63, size=len(origins)))
-    return Trajectories.from_walks(mdp, walks)
+    return from_walks(layout, walks)
 
 
 def _queries(origins: Ints) -> tuple[Ints, Ints, Floats]:

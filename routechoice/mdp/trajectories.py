@@ -1,7 +1,6 @@
 """Sequences of states and actions, checked against an MDP."""
 
 from collections.abc import Iterable
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +8,8 @@ from numpy.typing import ArrayLike
 from routechoice.arrays import Bools, Floats, Ints, owners, starts, take
 from routechoice.errors import InputError
 from routechoice.mdp import inputs
-from routechoice.mdp.dynamics import MDP
+from routechoice.mdp.dynamics import MDP, layout_of
+from routechoice.mdp.layout import Layout
 from routechoice.solver.process import CUT, Walks
 
 
@@ -28,23 +28,12 @@ class Trajectories:
         *,
         weights: ArrayLike | None = None,
     ) -> None:
-        self.mdp = mdp
-        self.walks = _walks(mdp, _lists(states, "states"), _lists(actions, "actions"))
+        self._layout = layout_of(mdp)
+        self._walks = _walks(self._layout, _lists(states, "states"), _lists(actions, "actions"))
         self.weights = _weights(weights, len(self))
 
-    @classmethod
-    def from_walks(cls, mdp: MDP, walks: Walks, weights: Floats | None = None) -> Self:
-        """From the solver's own output, which needs no check."""
-        new = cls.__new__(cls)
-        new.mdp, new.walks = (
-            mdp,
-            walks._replace(action=np.where(walks.action < 0, CUT, walks.action)),
-        )
-        new.weights = _weights(weights, len(new))
-        return new
-
     def __len__(self) -> int:
-        return len(self.walks.start) - 1
+        return len(self._walks.start) - 1
 
     def __repr__(self) -> str:
         return f"Trajectories({len(self):,}, with {self.lengths.sum():,} actions)"
@@ -52,29 +41,29 @@ class Trajectories:
     @property
     def lengths(self) -> Ints:
         """The number of actions in each trajectory."""
-        return np.diff(self.walks.start) - (self.walks.action[self.walks.start[1:] - 1] == CUT)
+        return np.diff(self._walks.start) - (self._walks.action[self._walks.start[1:] - 1] == CUT)
 
     @property
     def states(self) -> list[Ints]:
-        return np.split(self.walks.state.copy(), self.walks.start[1:])[:-1]
+        return np.split(self._walks.state.copy(), self._walks.start[1:])[:-1]
 
     @property
     def actions(self) -> list[Ints]:
-        _, state, action = self.walks
-        numbers = (action - self.mdp.process.action_start[state])[action != CUT]
+        _, state, action = self._walks
+        numbers = (action - self._layout.process.action_start[state])[action != CUT]
         return np.split(numbers, np.cumsum(self.lengths))[:-1]
 
-    def select(self, which: ArrayLike | slice) -> Self:
+    def select(self, which: ArrayLike | slice) -> "Trajectories":
         """The trajectories at these positions, in this slice, or where this mask is true."""
         try:
             chosen = np.arange(len(self))[which].ravel()  # type: ignore[index]
         except IndexError as error:
             raise InputError(f"Cannot select from {len(self):,} trajectories: {error}.") from error
-        start, steps = take(self.walks.start, chosen)
-        walks = Walks(start, self.walks.state[steps], self.walks.action[steps])
-        return self.from_walks(self.mdp, walks, self.weights[chosen])
+        start, steps = take(self._walks.start, chosen)
+        walks = Walks(start, self._walks.state[steps], self._walks.action[steps])
+        return from_walks(self._layout, walks, self.weights[chosen])
 
-    def split(self, share: float = 0.2, seed: int = 0) -> tuple[Self, Self]:
+    def split(self, share: float = 0.2, seed: int = 0) -> tuple["Trajectories", "Trajectories"]:
         """A training set, and a test set that is a random `share` of the trajectories."""
         if not (0 < share < 1 and 0 < round(share * len(self)) < len(self)):
             raise InputError(
@@ -85,11 +74,23 @@ class Trajectories:
         test = order < round(share * len(self))
         return self.select(~test), self.select(test)
 
-    def on(self, mdp: MDP) -> Self:
-        """The same trajectories, checked against `mdp`."""
-        if mdp is self.mdp:
-            return self
-        return type(self)(mdp, self.states, self.actions, weights=self.weights)
+
+def from_walks(layout: Layout, walks: Walks, weights: Floats | None = None) -> Trajectories:
+    """From the solver's own output, which needs no check."""
+    new = Trajectories.__new__(Trajectories)
+    new._layout = layout
+    new._walks = walks._replace(action=np.where(walks.action < 0, CUT, walks.action))
+    new.weights = _weights(weights, len(new))
+    return new
+
+
+def walks_of(trajectories: Trajectories, layout: Layout) -> Walks:
+    """The trajectories as the solver takes them, checked anew if they are of another MDP."""
+    if not isinstance(trajectories, Trajectories):
+        raise InputError("Give trajectories as mdp.Trajectories(world, states, actions).")
+    if layout is trajectories._layout:
+        return trajectories._walks
+    return _walks(layout, trajectories.states, trajectories.actions)
 
 
 def _lists(given: Iterable[ArrayLike], what: str) -> list[Ints]:
@@ -99,7 +100,7 @@ def _lists(given: Iterable[ArrayLike], what: str) -> list[Ints]:
     return [inputs.indices(each, f"The {what} of trajectory {k}") for k, each in enumerate(lists)]
 
 
-def _walks(mdp: MDP, states: list[Ints], actions: list[Ints]) -> Walks:
+def _walks(layout: Layout, states: list[Ints], actions: list[Ints]) -> Walks:
     if len(states) != len(actions) or not states:
         raise InputError(
             f"There are {len(states):,} lists of states and {len(actions):,} of actions. Give one "
@@ -121,21 +122,21 @@ def _walks(mdp: MDP, states: list[Ints], actions: list[Ints]) -> Walks:
     def place(step: int) -> str:
         return f"Trajectory {trajectory[step]}, step {time[step]}"
 
-    for k in np.flatnonzero((state < 0) | (state >= mdp.states))[:1]:
-        raise InputError(f"{place(k)}: there is no state {state[k]}. Use 0 to {mdp.states - 1}.")
-    for k in np.flatnonzero(acts & mdp.is_terminal[state])[:1]:
+    for k in np.flatnonzero((state < 0) | (state >= layout.states))[:1]:
+        raise InputError(f"{place(k)}: there is no state {state[k]}. Use 0 to {layout.states - 1}.")
+    for k in np.flatnonzero(acts & layout.is_terminal[state])[:1]:
         raise InputError(
             f"{place(k)}: state {state[k]} is terminal, yet an action follows. End the trajectory "
             "there."
         )
-    count = np.diff(mdp.process.action_start)[state]
+    count = np.diff(layout.process.action_start)[state]
     for k in np.flatnonzero(acts & ((number < 0) | (number >= count)))[:1]:
         raise InputError(
             f"{place(k)}: state {state[k]} has no action {number[k]}. Use 0 to {count[k] - 1}."
         )
-    action = np.where(acts, mdp.process.action_start[state] + number, CUT)
+    action = np.where(acts, layout.process.action_start[state] + number, CUT)
     moves = np.flatnonzero(time < sizes[trajectory] - 1)
-    impossible = moves[~_can_lead(mdp, action[moves], state[moves + 1])]
+    impossible = moves[~_can_lead(layout, action[moves], state[moves + 1])]
     for k in impossible[:1]:
         raise InputError(
             f"{place(k)}: action {number[k]} in state {state[k]} cannot lead to state "
@@ -145,9 +146,9 @@ def _walks(mdp: MDP, states: list[Ints], actions: list[Ints]) -> Walks:
     return Walks(start, state, action)
 
 
-def _can_lead(mdp: MDP, action: Ints, state: Ints) -> Bools:
-    possible = owners(mdp.process.outcome_start) * mdp.states + mdp.process.outcome_state
-    return np.isin(action * mdp.states + state, possible)
+def _can_lead(layout: Layout, action: Ints, state: Ints) -> Bools:
+    possible = owners(layout.process.outcome_start) * layout.states + layout.process.outcome_state
+    return np.isin(action * layout.states + state, possible)
 
 
 def _weights(given: ArrayLike | None, count: int) -> Floats:

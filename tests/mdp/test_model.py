@@ -39,7 +39,7 @@ def test_the_likelihood_is_that_of_algorithm_1(case, link, to_mu):
     mu, value, log_p = to_mu(scale @ THETA[2:]), np.zeros(7), []
     for _ in range(HORIZON):
         y = (features @ THETA[:2] + transitions @ value) / mu[:, None]
-        value = np.where(world.is_terminal, 0, mu * logsumexp(y, axis=1))
+        value = np.where(np.arange(7) == 3, 0, mu * logsumexp(y, axis=1))
         log_p.insert(0, y - logsumexp(y, axis=1, keepdims=True))
     each = [
         np.array(log_p)[np.arange(len(actions)), states[:-1], actions].sum()

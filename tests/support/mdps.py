@@ -15,7 +15,7 @@ def random_transitions(rng, states=4, actions=3):
 def table(policy, horizon):
     """(horizon, states, actions) probabilities."""
     return np.array(
-        [policy.probabilities(t).reshape(policy.mdp.states, -1) for t in range(horizon)]
+        [policy.probabilities(t).reshape(policy.values.shape[1], -1) for t in range(horizon)]
     )
 
 
