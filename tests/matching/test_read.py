@@ -1,0 +1,175 @@
+import gzip
+import io
+import re
+
+import geopandas
+import numpy as np
+import pandas as pd
+import pytest
+
+import routechoice as rc
+from routechoice.errors import RouteChoiceWarning
+from tests.support.streets import FIXES, GPX, LINES, POLYLINES, SHIFTS
+
+XY = [[15.0005, 60], [15.003, 60.0001], [15.006, 60], [15, 60.0005], [15.0001, 60.003]]
+FRAME = pd.read_csv(io.StringIO(FIXES))
+POINTS = geopandas.GeoDataFrame(
+    FRAME[["trip_id", "time"]], geometry=geopandas.points_from_xy(FRAME.lon, FRAME.lat), crs=4326
+)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="gps.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return rc.read_traces(tmp_path / name, **options)
+
+    return read
+
+
+def assert_is_the_sample(traces):
+    assert (list(traces.ids), list(traces.start)) == (["a", "b"], [0, 3, 5])
+    assert traces.xy.tolist() == XY
+    assert list(traces.time - traces.time[[0, 0, 0, 3, 3]]) == [0, 15, 30, 0, 15]
+
+
+def with_times(spelling):
+    return FRAME.assign(time=pd.to_datetime(FRAME.time).dt.strftime(spelling)).to_csv(index=False)
+
+
+SAVED = {
+    "fixes.csv": FIXES,
+    "fixes.csv.gz": gzip.compress(FIXES.encode()),
+    "fixes.parquet": FRAME.assign(time=pd.to_datetime(FRAME.time)).to_parquet(),
+    "unsorted.csv": FRAME.iloc[[2, 4, 0, 3, 1]].to_csv(),
+    "points.csv": POINTS.to_csv(index=False),
+    "porto.csv": POLYLINES,
+    "tuples.csv": re.sub(r"\[([\d.,]+)\]", r"(\1)", POLYLINES),
+    "track.gpx": GPX,
+    "PREFIXED.GPX": re.sub(r"<(/?)(?=\w)", r"<\1g:", GPX).replace("xmlns", "xmlns:g"),
+    "latin.gpx": GPX.replace("UTF-8", "ISO-8859-1").encode("latin-1"),
+    "semicolons.csv": FIXES.replace(",", ";").replace(".", ","),
+    "tabs.txt": FIXES.replace(",", "\t"),
+    "windows.csv": "\ufeff" + FIXES.replace("\n", "\r\n"),
+    "names.csv": FIXES.replace("trip_id,time,lon,lat", "Track ID,TIMESTAMP,Longitude,Latitude"),
+    "padded.csv": FIXES.replace(",", " , ").replace("\n", "\n,,,\n\n"),
+    "titled.csv": "Fleet export, March\n\n" + FIXES,
+    "european.csv": with_times("%d.%m.%Y %H:%M:%S"),
+    "american.csv": with_times("%m/%d/%Y %I:%M:%S %p"),
+    "clock.csv": with_times("%H:%M:%S"),
+    "compact.csv": with_times("%Y%m%d%H%M%S"),
+    "milliseconds.csv": FRAME.assign(time=1711375200000 + 15000 * FRAME.index).to_csv(),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_every_form_gives_the_same_traces(read, name):
+    assert_is_the_sample(read(SAVED[name], name))
+
+
+def test_frames_are_read_like_files():
+    assert_is_the_sample(rc.read_traces(FRAME))
+    assert_is_the_sample(rc.read_traces(POINTS))
+    lists = pd.DataFrame({"trip_id": ["a", "b"], "polyline": [XY[:3], np.array(XY[3:])]})
+    assert_is_the_sample(rc.read_traces(lists, interval=15))
+    assert rc.read_traces(POINTS.to_crs(3006)).crs == "EPSG:3006"
+
+
+def test_lines_have_times_only_with_an_interval(read):
+    assert_is_the_sample(read(LINES, interval=15))
+    assert np.isnan(read(LINES).time).all()
+
+
+def test_columns_can_be_mapped(read):
+    ours = {"trip_id": "cab", "time": "when", "lon": "e", "lat": "n"}
+    assert_is_the_sample(read(FIXES.replace(",".join(ours), "cab,when,e,n"), columns=ours))
+
+
+def test_columns_that_are_constant_in_a_trace_are_kept():
+    traces = rc.read_traces(FRAME.assign(driver=["007"] * 3 + ["8"] * 2, speed=range(5)))
+    assert traces.attributes.to_dict("list") == {
+        "driver": ["007", "8"],
+        "start_time": ["2024-03-25T14:00:00Z", "2024-03-25T15:00:00Z"],
+    }
+
+
+@pytest.mark.parametrize("words", [("0", "1"), ("false", "TRUE"), ("no", "yes"), ("0", "3")])
+def test_occupancy_cuts_a_shift_into_fares(read, words):
+    traces = read(SHIFTS.replace(",0\n", f",{words[0]}\n").replace(",1\n", f",{words[1]}\n"))
+    assert (list(traces.ids), list(traces.start)) == (["7/1", "7/2", "8"], [0, 2, 4, 4])
+    assert list(traces.xy[:, 0]) == [15.0005, 15.003, 15.009, 15.012]
+    assert list(traces.notes) == ["", "", "never occupied"]
+    assert list(traces.attributes["taxi_id"]) == [7, 7, 8]
+
+
+def test_the_occupancy_column_can_be_named(read):
+    text = SHIFTS.replace("occupied", "fare")
+    assert (len(read(text)), len(read(text, occupancy="fare"))) == (2, 3)
+
+
+def test_rows_without_a_position_are_counted(read):
+    traces = read(FIXES + "a,,,\nc,2024-03-25T16:00:00Z,,\n")
+    assert list(traces.start) == [0, 3, 5, 5]
+    assert list(traces.notes) == ["rows without a position: 1", "", "rows without a position: 1"]
+
+
+def test_a_missing_id_or_time_and_a_repeated_id_draw_warnings(read):
+    with pytest.warns(RouteChoiceWarning, match="taken for one trace"):
+        assert list(read(FRAME.drop(columns="trip_id").to_csv()).ids) == ["gps"]
+    with pytest.warns(RouteChoiceWarning, match="taken in the file's order"):
+        assert read(FRAME.drop(columns="time").to_csv()).xy.tolist() == XY
+    with pytest.warns(RouteChoiceWarning, match="repeat an earlier one's id"):
+        assert list(read(POLYLINES.replace('"b"', '"a"')).ids) == ["a", "a (2)"]
+
+
+def test_gpx_routes_and_empty_tracks_in_a_folder(tmp_path):
+    route = '<gpx><rte><rtept lon="1" lat="2"/><rtept lon="3" lat="4"/></rte><trk/></gpx>'
+    (tmp_path / "day.gpx").write_text(GPX, "utf-8")
+    (tmp_path / "plan.gpx").write_text(route)
+    traces = rc.read_traces(tmp_path)
+    assert (list(traces.ids), list(traces.start)) == (
+        ["a", "b", "plan", "plan (2)"],
+        [0, 3, 5, 7, 7],
+    )
+    assert traces.xy.tolist() == [*XY, [1, 2], [3, 4]]
+
+
+METRES = FRAME.assign(lon=500_000, lat=6_650_000).to_csv()
+FAULTS = [
+    (FIXES.replace("15.003", "east"), {}, 'row 3: lon "east" is not a finite number'),
+    (FIXES.replace("60.0001", "600.001"), {}, r"row 3: \(15.003, 600.001\) is not a longitude"),
+    (FIXES.replace("2024-03-25T14:00:15Z", ""), {}, "row 3: time is empty"),
+    (with_times("01/02/2024 %H:%M:%S"), {}, "row 2: .*01/02/2024"),
+    (FIXES.replace("lat", "north"), {}, "--gps-column lat=NAME"),
+    (FRAME.assign(lon=31.2, lat=121.5).to_csv(), {}, "Latitude and longitude look swapped"),
+    (METRES, {}, "the CRS is missing.*--gps-crs"),
+    (METRES, {"crs": "EPSG:4326"}, "the CRS is wrong"),
+    (FIXES, {"crs": "Sweden"}, "is not a CRS"),
+    (FIXES, {"columns": {"cab": "trip_id"}}, "is no column of traces"),
+    (FIXES, {"occupancy": "fare"}, 'has no column "fare"'),
+    (FIXES, {"interval": 15}, "has a row per fix"),
+    (FIXES.splitlines()[0], {}, "has no rows"),
+    (POLYLINES.replace("60.003]]", "60.0"), {}, "row 3: POLYLINE .* is not a list of pairs"),
+    (POLYLINES.replace("60.003", "NaN"), {}, "row 3: POLYLINE .* not a finite number"),
+    (POLYLINES, {"occupancy": "CALL_TYPE"}, "no occupancy to cut it by"),
+    (LINES, {"interval": 0}, "The interval is 0"),
+    (LINES + 'c,"POLYGON ((0 0, 1 0, 1 1, 0 0))"', {}, "row 4: wkt .* is no trace"),
+    (GPX[:400], {"name": "a.gpx"}, "cannot be read as GPX: .*line"),
+    (GPX.replace('"15.003"', '"x"'), {"name": "a.gpx"}, 'row 7: lon "x"'),
+    ("<gpx><wpt/></gpx>", {"name": "a.gpx"}, "has no track"),
+    ('<!DOCTYPE gpx [<!ENTITY a "b">]><gpx/>', {"name": "a.gpx"}, "declares XML entities"),
+    (GPX, {"name": "a.gpx", "crs": "EPSG:3006"}, "is GPX"),
+    ("{}", {"name": "a.geojson"}, "is a GIS layer"),
+]
+
+
+@pytest.mark.parametrize(("text", "options", "message"), FAULTS, ids=[f[2] for f in FAULTS])
+def test_faults_are_named(read, text, options, message):
+    with pytest.raises(rc.InputError, match=message):
+        read(text, **options)
+
+
+@pytest.mark.parametrize("name", ["none.csv", "none.gpx", ""])
+def test_a_missing_file_is_named(tmp_path, name):
+    with pytest.raises(rc.InputError, match=re.escape(str(tmp_path / name))):
+        rc.read_traces(tmp_path / name)
