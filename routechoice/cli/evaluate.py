@@ -1,12 +1,13 @@
 """The command that scores a model on held-out trips."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import routechoice as rc
 from routechoice.cli import console
+from routechoice.cli.batch import BatchOptions
 from routechoice.cli.modelling import TransferOption, WeightsOption
 from routechoice.cli.options import (
     JsonOption,
@@ -18,12 +19,16 @@ from routechoice.cli.options import (
 )
 from routechoice.cli.outputs import check_outputs
 
+if TYPE_CHECKING:
+    from routechoice.metrics import Scores
+
 
 def evaluate(
     model: ModelArgument,
     network: NetworkArgument,
     trips: TripsArgument,
     reader: TripReader,
+    work: BatchOptions,
     per_trip: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write each trip's scores, to find the odd ones."),
@@ -34,9 +39,20 @@ def evaluate(
     threads: ThreadsOption = None,
 ) -> None:
     """Score a model on held-out trips."""
-    check_outputs([per_trip], inputs=[model, network, trips, reader.nodes])
+    work.check({"--per-trip": per_trip, "--json": json})
+    check_outputs([per_trip], inputs=[model, network, trips, reader.nodes, work.file])
     fit = rc.read_model(model, reader.network(network), transfer=transfer)
-    scores = fit.evaluate(reader.trips(trips, fit.network), weights=weights, threads=threads)
+    observed = reader.trips(trips, fit.network)
+    observed = work.select(observed, fit.specification.destination, reader.encoding)
+    scores = work.run(
+        lambda: fit.evaluate(observed, weights=weights, threads=threads),
+        lambda batch: batch.evaluate(fit, observed, weights=weights, threads=threads),
+    )
+    if scores is not None:
+        write_scores(scores, per_trip, json)
+
+
+def write_scores(scores: "Scores", per_trip: Path | None, json: bool) -> None:
     if per_trip:
         scores.save(per_trip)
     if json:

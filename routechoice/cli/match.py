@@ -108,7 +108,7 @@ def match(
     traces, roads, ids = reader.traces(gps), reader.network(network), work.ids(reader.encoding)
     if ids is not None:
         require_places(as_ids(ids), roads, "node")
-    given = dataclasses.asdict(settings) | {"threads": threads}
+    given: dict[str, Any] = dataclasses.asdict(settings) | {"threads": threads}
     matches = work.run(
         lambda: work.select(matching.match(roads, traces, **given), "node", reader.encoding),
         lambda batch: batch.match(roads, traces, destinations=ids, **given),

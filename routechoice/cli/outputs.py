@@ -19,3 +19,8 @@ def check_outputs(files: Iterable[Path | None], *, inputs: Iterable[PathLike | N
 def check_table(file: Path | None) -> None:
     if file and file.suffix.lower() not in (".csv", ".tex"):
         raise InputError(f"{file}: the table is written as .csv or .tex. Use either.")
+
+
+def check_not_a_map(file: Path | None) -> None:
+    if file and file.suffix.lower() in (".gpkg", ".geojson", ".shp"):
+        raise InputError(f"{file} would be a table, not a map. End the name in .csv or .parquet.")

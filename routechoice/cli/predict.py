@@ -1,12 +1,13 @@
 """Commands that turn origins and destinations into routes: predict and simulate."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import routechoice as rc
 from routechoice.cli import console
+from routechoice.cli.batch import BatchOptions
 from routechoice.cli.modelling import TransferOption
 from routechoice.cli.options import (
     BadTrips,
@@ -16,9 +17,14 @@ from routechoice.cli.options import (
     ThreadsOption,
     TripReader,
 )
-from routechoice.cli.outputs import check_outputs
-from routechoice.errors import InputError
+from routechoice.cli.outputs import check_not_a_map, check_outputs
 
+if TYPE_CHECKING:
+    from routechoice.model.paths import Paths
+
+OutLayerOption = Annotated[
+    str, typer.Option(metavar="NAME", help="The layer to write in a GeoPackage.")
+]
 EndsArgument = Annotated[
     Path,
     typer.Argument(
@@ -32,24 +38,36 @@ def predict(
     model: ModelArgument,
     network: NetworkArgument,
     ends: EndsArgument,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A .gpkg, .geojson, .shp or .csv.")],
     reader: TripReader,
+    work: BatchOptions,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A .gpkg, .geojson, .shp or .csv.")
+    ] = None,
     top: Annotated[int, typer.Option(metavar="K", min=1, help="Paths for each trip.")] = 1,
-    out_layer: Annotated[
-        str, typer.Option(metavar="NAME", help="The layer to write in a GeoPackage.")
-    ] = "paths",
+    out_layer: OutLayerOption = "paths",
     transfer: TransferOption = False,
     threads: ThreadsOption = None,
 ) -> None:
     """Write the likeliest path between the ends of each trip or pair."""
     from routechoice.files.gis import check_format
 
-    check_outputs([out], inputs=[model, network, ends, reader.nodes])
+    work.check({"--out": out, "--out-layer": out_layer != "paths"})
+    check_outputs([out], inputs=[model, network, ends, reader.nodes, work.file])
     roads = reader.network(network)
-    check_format(out, has_geometry=roads.geometry is not None)
+    if out:
+        check_format(out, has_geometry=roads.geometry is not None)
     fit, asked = rc.read_model(model, roads, transfer=transfer), reader.trips_or_pairs(ends, roads)
-    paths = fit.predict(asked, top=top, unreachable=_unreachable(reader), threads=threads)
-    paths.save(out, layer=out_layer)
+    asked = work.select(asked, fit.specification.destination, reader.encoding)
+    given: dict[str, Any] = {"top": top, "unreachable": _unreachable(reader), "threads": threads}
+    paths = work.run(
+        lambda: fit.predict(asked, **given), lambda batch: batch.predict(fit, asked, **given)
+    )
+    if out:
+        write_paths(paths, out, out_layer)
+
+
+def write_paths(paths: "Paths", out: Path, layer: str) -> None:
+    paths.save(out, layer=layer)
     console.note(f"Wrote {len(paths):,} paths to {out}")
 
 
@@ -66,8 +84,7 @@ def simulate(
 ) -> None:
     """Write random trips from the model, between the ends of each trip or pair."""
     check_outputs([out], inputs=[model, network, ends, reader.nodes])
-    if out.suffix.lower() in (".gpkg", ".geojson", ".shp"):
-        raise InputError(f"{out} would be a table of trips. End the name in .csv or .parquet.")
+    check_not_a_map(out)
     fit = rc.read_model(model, reader.network(network), transfer=transfer)
     asked, unreachable = reader.trips_or_pairs(ends, fit.network), _unreachable(reader)
     trips = fit.simulate(asked, seed=seed, repeat=repeat, unreachable=unreachable, threads=threads)

@@ -1,0 +1,175 @@
+"""Each kind of result as tables, and back.
+
+A table's index is the position in the input of the trip, trace or group that a row belongs to,
+so the tables of all parts, sorted by it, are the tables of the whole. Links go by their ids.
+"""
+
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from routechoice.arrays import Ints, owners, starts
+from routechoice.batch.folder import Kind
+from routechoice.matching import Matches, Traces
+from routechoice.model.paths import Paths
+from routechoice.network import Network, read_network
+from routechoice.trips import Trips
+
+Tables = dict[str, pd.DataFrame]
+
+_NETWORK = "network/"
+_ITEM = "__item__"  # the index as a column, by a name that no user's attribute has
+
+_SCORES = "log_likelihood", "matching", "best_path_probability", "overlap", "edit_distance"
+# Each kind's tables, with the text and the numbers that a merge computes with.
+_TABLES: dict[Kind, dict[str, tuple[Sequence[str], Sequence[str]]]] = {
+    "evaluate": {"scores": (["trip_id"], _SCORES)},
+    "predict": {"paths": (["trip_id"], ["probability"]), "unreachable": (["trip_id"], [])},
+    "match": {
+        "trips": (["trip_id", "trace_id"], ["whole_trace"]),
+        "quality": (["trace_id", "status", "reason"], ["trips"]),
+        "traces": (["trace_id", "note", "crs"], []),
+        "attributes": ([], []),
+        "fixes": (["fate"], ["x", "y", "time"]),
+    },
+    "fit-each": {"fits": (["group", "status", "reason"], ["trips"])},
+}
+_ONE_ROW_EACH = "scores", "quality", "traces", "attributes"
+
+
+def table_files(tables: Tables, items: Ints) -> dict[str, bytes]:
+    """A part's tables, indexed by positions among its `items`, as Parquet files."""
+    return {
+        f"{name}.parquet": table.assign(**{_ITEM: items[table.index]}).to_parquet(index=False)
+        for name, table in tables.items()
+    }
+
+
+def joined_tables(kind: Kind, items: int, parts: Sequence[Mapping[str, bytes]]) -> Tables:
+    """Raises a ValueError or LookupError if they are not those of `items` of this `kind`."""
+    tables = {}
+    for name, (texts, numbers) in _TABLES[kind].items():
+        pieces = [_read(part[f"{name}.parquet"]) for part in parts]
+        filled = [piece for piece in pieces if len(piece)]  # an empty one has no true types
+        table = tables[name] = pd.concat(filled or pieces).sort_index(kind="stable")
+        if any(set(piece) != set(table) for piece in pieces):
+            raise ValueError(f"the columns of {name} differ between them")
+        if name in _ONE_ROW_EACH and len(table) != items:
+            raise ValueError(f"{name} has {len(table):,} rows for {items:,} items")
+        if filled and not (
+            all(pd.api.types.is_string_dtype(table[column]) for column in texts)
+            and all(table[column].dtype.kind in "iuf" for column in numbers)
+        ):
+            raise ValueError(f"a column of {name} has the wrong type")
+    found = np.unique(np.concatenate([table.index for table in tables.values()]))
+    if len(found) != items or (found != np.arange(items)).any():
+        raise ValueError(f"they do not hold the {items:,} items of the batch")
+    return tables
+
+
+def _read(content: bytes) -> pd.DataFrame:
+    try:
+        table = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
+    except OSError as error:
+        raise ValueError(f"a table cannot be read ({error})") from None
+    table.validate(full=True)
+    frame = table.to_pandas(use_threads=False)
+    return frame.drop(columns=_ITEM).set_axis(frame[_ITEM].to_numpy(np.int64))
+
+
+def network_files(network: Network) -> dict[str, bytes]:
+    with tempfile.TemporaryDirectory() as folder:
+        network.save(folder)
+        return {_NETWORK + file.name: file.read_bytes() for file in sorted(Path(folder).iterdir())}
+
+
+def stored_network(files: Mapping[str, bytes], name: str) -> Network:
+    with tempfile.TemporaryDirectory() as folder:
+        for member, content in files.items():
+            if member.startswith(_NETWORK):
+                Path(folder, Path(member).name).write_bytes(content)
+        network = read_network(folder)
+    return replace(network, link_table=replace(network.link_table, name=name))
+
+
+def from_paths(paths: Paths, asked: np.ndarray) -> Tables:
+    """`asked` are the ids of the trips or pairs. They may repeat, as may `paths.ids`."""
+    first = np.ones(len(paths), bool) if paths.rank is None else paths.rank == 1
+    answered = _subsequence(paths.ids[first], asked)
+    lost = np.setdiff1d(np.arange(len(asked)), answered)
+    return {
+        "paths": paths.to_frame().set_axis(answered[np.cumsum(first) - 1]),
+        "unreachable": pd.DataFrame({"trip_id": asked[lost]}, index=lost),
+    }
+
+
+def to_paths(tables: Tables, network: Network) -> Paths:
+    table = tables["paths"]
+    return Paths(
+        network,
+        table["trip_id"].to_numpy(object),
+        table["probability"].to_numpy(float),
+        *_positions(table["path"], network),
+        table["rank"].to_numpy(np.int64) if "rank" in table else None,
+        tuple(tables["unreachable"]["trip_id"]),
+    )
+
+
+def from_matches(matches: Matches) -> Tables:
+    trips, traces = matches.trips, matches.traces
+    links = trips.network.link_ids.to_numpy(object)[trips.link].tolist()
+    paths = pd.Series([links[first:last] for first, last in pairwise(trips.start)], dtype=object)
+    trace = owners(starts(matches.quality["trips"].to_numpy(np.int64)))
+    fixes = {"x": traces.xy[:, 0], "y": traces.xy[:, 1], "time": traces.time, "fate": matches.fate}
+    about = {"trace_id": traces.ids, "note": traces.notes, "crs": traces.crs}
+    return {
+        "trips": trips.attributes.assign(trip_id=trips.ids, path=paths).set_axis(trace),
+        "quality": matches.quality,
+        "traces": pd.DataFrame(about),
+        "attributes": traces.attributes,
+        "fixes": pd.DataFrame(fixes).set_axis(owners(traces.start)),
+    }
+
+
+def to_matches(tables: Tables, network: Network, name: str) -> Matches:
+    trips, about, fixes = tables["trips"], tables["traces"], tables["fixes"]
+    traces = Traces(
+        ids=about["trace_id"].to_numpy(object),
+        start=np.r_[fixes.index.searchsorted(about.index), len(fixes)],
+        xy=np.ascontiguousarray(fixes[["x", "y"]].to_numpy(float)),
+        time=fixes["time"].to_numpy(float),
+        attributes=tables["attributes"].reindex(about.index).reset_index(drop=True),
+        notes=about["note"].to_numpy(object),
+        crs=about["crs"].iloc[0],
+        name=name,
+    )
+    attributes = trips.drop(columns=["trip_id", "path"])
+    return Matches(
+        Trips.from_links(
+            network, trips["trip_id"], *_positions(trips["path"], network), attributes
+        ),
+        tables["quality"].reset_index(drop=True),
+        traces,
+        pd.Categorical(fixes["fate"]),
+    )
+
+
+def _subsequence(some: Iterable[str], among: Iterable[str]) -> Ints:
+    """Where each of `some` stands `among` the ids, whose order they keep."""
+    remaining = enumerate(among)
+    return np.array([next(at for at, name in remaining if name == one) for one in some], np.int64)
+
+
+def _positions(paths: pd.Series, network: Network) -> tuple[Ints, Ints]:
+    ids = pd.Index(np.concatenate([np.empty(0, object), *paths]), dtype=object)
+    link = network.link_ids.get_indexer(ids).astype(np.int64)
+    if (link < 0).any():
+        raise ValueError("a path has a link that the network lacks")
+    return starts([len(path) for path in paths]), link

@@ -1,0 +1,100 @@
+"""The options that select destinations, and run a command as a batch or on a cluster."""
+
+import csv
+import dataclasses
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+import routechoice as rc
+from routechoice.cli import console
+from routechoice.errors import InputError
+
+if TYPE_CHECKING:
+    from routechoice.batch import Batch
+
+Source = TypeVar("Source")
+
+
+def _batch(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="Batches")
+
+
+SchedulerOption = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Fit on this dask cluster, as in tcp://10.0.0.1:8786."),
+]
+
+
+@dataclasses.dataclass(frozen=True)
+class BatchOptions:
+    destinations: Annotated[
+        str | None, _batch("ID,ID|@FILE", "Only what ends at these, or at those in a table.")
+    ] = None
+    batch: Annotated[
+        Path | None, _batch("DIR", "Keep finished parts here; the same command then resumes.")
+    ] = None
+    shard: Annotated[
+        str | None, _batch("I/N", "Do only share I of N, from 1 to N. `merge` joins the shares.")
+    ] = None
+
+    @property
+    def file(self) -> Path | None:
+        """The table of destinations, which is one of the command's inputs."""
+        named = self.destinations and self.destinations.startswith("@")
+        return Path(str(self.destinations)[1:]) if named else None
+
+    def check(self, outputs: Mapping[str, object]) -> None:
+        """`outputs` are the command's options that say where its result goes, by flag."""
+        self._numbers()
+        if self.shard is None:
+            if "--out" in outputs and not outputs["--out"]:
+                raise InputError("Missing option --out. Name the file to write.")
+        elif self.batch is None:
+            raise InputError("--shard needs --batch DIR, the folder that all shards write to.")
+        elif given := [flag for flag, value in outputs.items() if value]:
+            raise InputError(
+                f"A shard writes only to {self.batch}. Leave out {given[0]}, and give it to "
+                f"`routechoice merge {self.batch}` when all shards have finished."
+            )
+
+    def ids(self, encoding: str) -> list[str] | None:
+        from routechoice.batch.destinations import read_destinations
+
+        if self.file:
+            return read_destinations(self.file, encoding=encoding)
+        if self.destinations is None:
+            return None
+        rows = csv.reader(self.destinations.splitlines(), skipinitialspace=True)
+        return [cell.strip() for row in rows for cell in row if cell.strip()]
+
+    def select(self, source: Source, destination: str, encoding: str) -> Source:
+        ids = self.ids(encoding)
+        return source if ids is None else rc.to_destinations(source, ids, destination=destination)
+
+    def run(self, whole: Callable[[], Any], in_parts: Callable[["Batch"], None]) -> Any:
+        """The command's result; or None from a shard, which has only a share of it."""
+        if self.batch is None:
+            return whole()
+        batch = rc.Batch(self.batch, shard=self._numbers())
+        in_parts(batch)
+        if self.shard is None:
+            return batch.merge()
+        console.note(
+            f"Shard {self.shard} is done. After the last, run: routechoice merge {self.batch}"
+        )
+        return None
+
+    def _numbers(self) -> tuple[int, int]:
+        if self.shard is None:
+            return 1, 1
+        found = re.fullmatch(r"(\d{1,9})/(\d{1,9})", self.shard.strip())
+        if not found or not 1 <= int(found[1]) <= int(found[2]):
+            raise InputError(
+                f'--shard "{self.shard}" cannot be used. Write I/N, where I counts from 1 to N, '
+                "as in 3/8."
+            )
+        return int(found[1]), int(found[2])

@@ -1,0 +1,52 @@
+"""`routechoice merge`: the parts of a batch to the outputs of its command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import routechoice as rc
+from routechoice.cli.evaluate import write_scores
+from routechoice.cli.fit_each import write_fits
+from routechoice.cli.match import LayersOption, QualityOption, check_match_outputs, write_matches
+from routechoice.cli.options import JsonOption
+from routechoice.cli.outputs import check_not_a_map, check_outputs
+from routechoice.cli.predict import OutLayerOption, write_paths
+from routechoice.errors import InputError
+
+
+def merge(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that --batch named.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The command's --out; for evaluate, its --per-trip."),
+    ] = None,
+    json: JsonOption = False,
+    out_layer: OutLayerOption = "paths",
+    quality: QualityOption = None,
+    layers: LayersOption = None,
+) -> None:
+    """Join the shards of a batch, and write what its command would have."""
+    batch = rc.Batch(folder)
+    kind, inputs = batch.kind, [folder / "batch.json", *folder.glob("part-*.zip")]
+    for flag, given, command in (
+        ("--json", json, "evaluate"),
+        ("--out-layer", out_layer != "paths", "predict"),
+        ("--quality", quality, "match"),
+        ("--layers", layers, "match"),
+    ):
+        if given and kind != command:
+            raise InputError(f"{flag} is for {command}, but {folder} is of {kind}. Leave it out.")
+    check_outputs([out], inputs=inputs)
+    if kind == "evaluate":
+        write_scores(batch.merge(), out, json)
+    elif out is None:
+        raise InputError(f"Missing option --out. Name the file for the result of {kind}.")
+    elif kind == "predict":
+        write_paths(batch.merge(), out, out_layer)
+    elif kind == "match":
+        check_match_outputs(out, quality, layers, inputs)
+        write_matches(batch.merge(), out, quality, layers)
+    else:
+        check_not_a_map(out)
+        write_fits(batch.merge(), out)
