@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from routechoice.analysis.comparison import LEAK, TITLES, Comparison
+from routechoice.analysis.comparison import LEAK, SIMULATED, TITLES, Comparison
 from routechoice.analysis.shortest import score_shortest_paths
 from routechoice.errors import InputError, NoFiniteValuesError
 from routechoice.estimation.estimates import Estimates
@@ -40,8 +40,15 @@ def compare(
     model, notes = model or Model(), []
     if model.scale is None:
         raise InputError("The model has no scale, so there is no GMCE to compare. Give it one.")
+    if degrees == "pooled" and model.effects:
+        raise InputError(
+            "Pooled degrees would leak the test trips into the effects and their penalty. They "
+            "serve only to study the paper's table: leave out the effects, or the pooled degrees."
+        )
+    if degrees not in (None, "pooled"):
+        model = replace(model, degrees=degrees)  # type: ignore[arg-type]
     if any("simulated" in trips.attributes for trips in (train, test) if trips is not None):
-        notes.append("The trips are simulated.")
+        notes.append(SIMULATED)
     if test is None:
         train, test = train.split(0.2, seed)
         notes.append(f"{len(test):,} trips were held out at random, with the seed {seed}.")
@@ -52,7 +59,6 @@ def compare(
         gmce = _fit_pooled(model, train, test, mce, weights, threads)
         notes.append(LEAK)
     else:
-        model = replace(model, degrees=degrees or model.degrees)
         gmce = model.fit(network, train, weights=weights, threads=threads)
     notes += [
         f"{TITLES[name]} has not converged: {fit.estimates.reason}."
@@ -74,8 +80,9 @@ def compare(
     except NoFiniteValuesError:
         notes.append("GMCE's rewards have no finite values at μ = 1, so that column is left out.")
     scores["shortest_path"] = score_shortest_paths(test, model.destination, weights, threads)
-    notes.append(f"Fitted on {len(train):,} trips, with the reward {model.reward}.")
-    return Comparison(fits, scores, on_train, tuple(notes), seed)
+    effects = ", and an effect for each link and turn" * model.effects
+    notes.append(f"Fitted on {len(train):,} trips, with the reward {model.reward}{effects}.")
+    return Comparison(fits, scores, on_train, test, tuple(notes), seed)
 
 
 def _fit_pooled(
@@ -91,4 +98,6 @@ def _fit_pooled(
 
 
 def _with_unit_scale(fit: Fit) -> Fit:
-    return Fit(Estimates.given(fit.parameters["reward"]), router_of(fit).design.without_scale())
+    theta = np.r_[fit.estimates.reward, fit.estimates.effects]
+    estimates = replace(Estimates.given(fit.parameters["reward"]), theta=theta)
+    return Fit(estimates, router_of(fit).design.without_scale())

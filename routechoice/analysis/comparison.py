@@ -15,8 +15,10 @@ from routechoice.files.output import PathLike, replacing
 from routechoice.files.tables import write_table
 from routechoice.metrics import MEASURES, Scores
 from routechoice.model.fit import Fit
+from routechoice.trips.trips import Trips
 
 RESAMPLES = 2000
+SIMULATED = "The trips are simulated."
 LEAK = "Pooled degrees count the test trips themselves: GMCE's figures leak, and predict nothing."
 
 TITLES = {
@@ -39,6 +41,7 @@ class Comparison:
     fits: Mapping[str, Fit]
     scores: Mapping[str, Scores]
     train_log_likelihood: Mapping[str, float]
+    test: Trips
     notes: tuple[str, ...] = ()
     seed: int = 0
 
@@ -88,6 +91,8 @@ class Comparison:
                 **self._figures(name),
                 "leaks": self._leaks(name),
             }
+            if name in self.fits:
+                result[name]["converged"] = self.fits[name.removesuffix("_mu_1")].converged
             if name != "mce":
                 result[name]["difference_from_mce"] = self.differences.loc[name].to_dict("index")
         return result
@@ -106,7 +111,9 @@ class Comparison:
     def save_table(self, path: PathLike) -> None:
         """Write the table as .csv or as a LaTeX `tabular` in .tex."""
         if Path(path).suffix.lower() == ".csv":
-            write_table(self.table().reset_index(names="measure"), path, spreadsheet=True)
+            label = {"simulated": 1} if SIMULATED in self.notes else {}
+            frame = self.table().reset_index(names="measure").assign(**label)
+            write_table(frame, path, spreadsheet=True)
             return
         if Path(path).suffix.lower() != ".tex":
             raise InputError(f"{path}: a comparison is written as .csv or .tex. Use either.")
@@ -114,7 +121,12 @@ class Comparison:
         rows = [["", *table.columns], *table.reset_index().to_numpy().tolist()]
         head, *body = (" & ".join(row) + r" \\" for row in rows)
         lines = [r"\begin{tabular}{l" + "r" * len(table.columns) + "}", r"\hline", head, r"\hline"]
-        text = "\n".join([*lines, *body, r"\hline", r"\end{tabular}", ""])
+        foot = [
+            rf"\multicolumn{{{len(rows[0])}}}{{l}}{{\footnotesize {note}}} \\"
+            for note in (SIMULATED, LEAK)
+            if note in self.notes
+        ]
+        text = "\n".join([*lines, *body, r"\hline", *foot, r"\end{tabular}", ""])
         with replacing(path) as draft:
             draft.write_text(text.replace("%", r"\%").replace("μ", r"$\mu$"), encoding="utf-8")
 

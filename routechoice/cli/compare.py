@@ -42,18 +42,22 @@ def compare(
     table: TableOption = None,
     paths: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE", help="Also write GMCE's paths for the test trips."
-        ),
+        typer.Option(metavar="FILE", help="Also write GMCE's paths for the test trips."),
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a report, as .html.")
     ] = None,
     json: JsonOption = False,
     threads: ThreadsOption = None,
 ) -> None:
     """Fit MCE and GMCE, and set their scores beside those of the shortest path."""
     from routechoice.files.gis import check_format
+    from routechoice.report.page import check_name
 
-    check_outputs([table, paths], inputs=[network, train, test, reader.nodes])
+    check_outputs([table, paths, report], inputs=[network, train, test, reader.nodes])
     check_table(table)
+    if report:
+        check_name(report)
     model, roads = options.model(), reader.network(network)
     if paths:
         check_format(paths, has_geometry=roads.geometry is not None)
@@ -71,10 +75,13 @@ def compare(
     if table:
         comparison.save_table(table)
     if paths:
-        tested = observed.split(0.2, seed)[1] if held_out is None else held_out
-        predicted = comparison.fits["gmce"].predict(tested, threads=threads)
+        predicted = comparison.fits["gmce"].predict(comparison.test, threads=threads)
         predicted.save(paths)
-        console.note(f"Wrote {len(predicted):,} paths to {paths}")
+        leak = ", which leak: their model has counted these very trips" * comparison.leaks
+        console.note(f"Wrote {len(predicted):,} paths to {paths}{leak}")
+    if report:
+        rc.build_report(comparison, threads=threads).save(report)
+        console.note(f"Wrote the report to {report}")
     if json:
         console.show_json(comparison.to_dict())
         console.note("\n".join(comparison.notes))

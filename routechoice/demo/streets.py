@@ -31,12 +31,12 @@ class Streets(NamedTuple):
 def plan_streets(reach: int, random: np.random.Generator) -> Streets:
     """The streets of `reach` quarters on each side of the centre, north of y = 0 and south."""
     north, south = _bank(reach, random), _bank(reach, random)
-    count = len(north.points)
+    count, apart = len(north.points), np.array([0, BANK])
     quay = np.flatnonzero(north.points[:, 1] == 0)  # both banks number their main roads alike
     x = north.points[quay, 0]
     piers = quay[np.isin(x, (-1, 1)) | (x % 3 == 0)]
     return Streets(
-        np.r_[north.points + (0, BANK), south.points * (1, -1) - (0, BANK)],
+        np.r_[north.points + apart, (south.points + apart) * (1, -1)],
         np.r_[north.ends, south.ends + count, np.c_[piers, piers + count]],
         np.r_[north.kind, south.kind, np.full(len(piers), ARTERIAL)],
         np.r_[north.one_way, south.one_way, np.zeros(len(piers), bool)],

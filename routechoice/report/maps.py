@@ -27,6 +27,7 @@ def plot_map(
     *,
     values: ArrayLike | None = None,
     label: str = "",
+    zoom: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the network with its credit and a scale bar. Save it with `.figure.savefig(path)`.
@@ -37,6 +38,7 @@ def plot_map(
         values: A number for each link, such as `flows.links["flow"]`, shown by colour and width.
             Of a street's two directions, the one further from 0 is on top.
         label: What the values are.
+        zoom: Whether to show only the surroundings of the paths.
         ax: By default those of a new pyplot figure.
     """
     outline = Outline.of(network)
@@ -47,15 +49,17 @@ def plot_map(
 
         ax = pyplot.figure(figsize=(8, 7), layout="constrained").add_subplot()
     width = float(np.clip(60 / np.sqrt(len(network.links)), 0.25, 2.0))
-    _add_lines(ax, outline.lines(np.arange(len(network.links))), color=colours.ROAD, lw=width)
+    roads = outline.lines(np.arange(len(network.links)))
+    _add_lines(ax, roads, color=colours.ROAD, lw=width, zorder=1)
     if numbers is not None:
         _draw_values(ax, outline, numbers, label, width)
-    _draw_paths(ax, outline, named)
     ax.set_aspect("equal")
     ax.set_axis_off()
-    ax.margins(0.03)
-    ax.autoscale_view()
-    _draw_foot(ax, max(outline.xy.max(), 1.0), network.attribution or "")
+    driven = [line for drawn in named.values() for line in outline.lines(np.unique(drawn.link))]
+    _frame(ax, np.concatenate(driven) if zoom and driven else outline.xy, 0.2 if zoom else 0.02)
+    if driven:
+        _draw_paths(ax, outline, named, _free_corner(ax, np.concatenate(driven)))
+    _draw_foot(ax, network.attribution or "")
     return ax
 
 
@@ -106,30 +110,51 @@ def _draw_values(ax: Axes, outline: Outline, values: Floats, label: str, width: 
     bar.outline.set_linewidth(0)
 
 
-def _draw_paths(ax: Axes, outline: Outline, named: Mapping[str, Drawn]) -> None:
+def _draw_paths(ax: Axes, outline: Outline, named: Mapping[str, Drawn], corner: str) -> None:
     widths = 2.0 + 2.5 * np.arange(len(named))[::-1]
     keys = []
     for (name, drawn), colour, width in zip(named.items(), cycle(colours.PATHS), widths):
         _add_lines(ax, outline.lines(np.unique(drawn.link)), color=colour, lw=width)
         keys += [Line2D([], [], color=colour, lw=width, label=name)] * bool(name)
     if keys:
-        for text in ax.legend(handles=keys, loc="upper left", frameon=False).get_texts():
+        for text in ax.legend(handles=keys, edgecolor="none", loc=corner).get_texts():
             text.set_parse_math(False)
 
 
-def _draw_foot(ax: Axes, extent: float, credit: str) -> None:
+def _free_corner(ax: Axes, points: Floats) -> str:
+    """The corner furthest from `points`: matplotlib's "best" does not see collections of lines."""
+    (west, east), (south, north) = ax.get_xlim(), ax.get_ylim()
+    corners = {
+        "upper left": (west, north),
+        "upper right": (east, north),
+        "lower left": (west, south),
+        "lower right": (east, south),
+    }
+    return max(corners, key=lambda name: np.hypot(*(points - corners[name]).T).min())
+
+
+def _frame(ax: Axes, points: Floats, margin: float) -> None:
+    low, high = points.min(axis=0), points.max(axis=0)
+    longer = max(*(high - low), 1.0)
+    reach = np.maximum(high - low, longer / 2) / 2 + margin * longer
+    middle = (low + high) / 2
+    ax.axis(np.column_stack([middle - reach, middle + reach]).ravel().tolist())
+
+
+def _draw_foot(ax: Axes, credit: str) -> None:
     """A scale bar to the left and the credit to the right, under the map."""
-    metres, foot = round_length(extent / 5), ax.get_xaxis_transform()
-    ax.add_artist(Line2D([0, metres], [0, 0], transform=foot, color=colours.INK, clip_on=False))
+    west, east = ax.get_xlim()
+    metres, foot = round_length((east - west) / 4), ax.get_xaxis_transform()
+    bar = Line2D([west, west + metres], [0, 0], transform=foot, color=colours.INK, clip_on=False)
+    ax.add_artist(bar)
     length = f"{metres:g} m" if metres < 1000 else f"{metres / 1000:g} km"
-    for text, x, place, side in (length, 0, foot, "left"), (credit, 1, ax.transAxes, "right"):
+    for text, x, side in (length, 0, "left"), (credit, 1, "right"):
         ax.annotate(
             text,
             (x, 0),
             (0, -4),
-            xycoords=place,
+            xycoords="axes fraction",
             textcoords="offset points",
-            annotation_clip=False,
             ha=side,
             va="top",
             size=8,

@@ -1,0 +1,78 @@
+"""The whole workflow on simulated trips, whose true coefficients are known."""
+
+from dataclasses import dataclass
+from html import escape
+
+import pandas as pd
+
+from routechoice import progress
+from routechoice.analysis.compare import compare
+from routechoice.analysis.comparison import Comparison
+from routechoice.demo.picture import draw_picture
+from routechoice.demo.taxis import draw_pairs
+from routechoice.demo.town import make_town
+from routechoice.files.output import PathLike, replacing_folder
+from routechoice.model.model import Model
+from routechoice.report.findings import Findings
+from routechoice.report.page import lay_out, table
+from routechoice.trips.trips import Trips
+
+# Active degrees are made from trips, so they cannot make trips: this scale reads attributes.
+MODEL = Model(reward="travel_time + left_turn + link_constant + u_turn", scale="main_road + centre")
+TRUTH = {
+    "travel_time": -6.0,
+    "left_turn": -1.0,
+    "link_constant": -0.5,
+    "u_turn": -4.0,
+    "main_road": -0.4,
+    "centre": 0.2,
+}
+RECOVERY_HEADER = ("Term", "True", "Recovered", "95% interval")
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    train: Trips
+    comparison: Comparison
+    findings: Findings
+
+    @classmethod
+    def run(cls, links: int = 7000, trips: int = 2500, *, threads: int | None = None) -> "Study":
+        """Simulate trips from `TRUTH` in a new town, fit on four fifths, and score on the rest."""
+        with progress.task("Laying out a town"):
+            town = make_town(links)
+        pairs = draw_pairs(town, trips, destinations=trips // 20)
+        train, test = MODEL.define(town, TRUTH).simulate(pairs, threads=threads).split()
+        comparison = compare(town, train, test, model=MODEL, threads=threads)
+        return cls(train, comparison, Findings.of_comparison(comparison, threads))
+
+    def recovery(self) -> pd.DataFrame:
+        """GMCE's table of coefficients, with their `true` values."""
+        found = self.findings.fit.table()
+        return found.assign(true=found["term"].map(TRUTH))
+
+    def recovery_rows(self) -> list[tuple[str, ...]]:
+        """The cells under `RECOVERY_HEADER`."""
+        return [
+            (
+                f"{row.part}: {row.term}",
+                f"{row.true:.3f}",
+                f"{row.estimate:.3f}",
+                f"{row.lower:.3f} to {row.upper:.3f}",
+            )
+            for row in self.recovery().itertuples()
+        ]
+
+    def save(self, folder: PathLike) -> None:
+        """Write the inputs, the model, its paths, a picture and a report, all or none."""
+        findings = self.findings
+        recovery = table(RECOVERY_HEADER, (map(escape, row) for row in self.recovery_rows()))
+        report = lay_out(findings, {"True and recovered coefficients": recovery})
+        with progress.task("Writing the results"), replacing_folder(folder) as draft:
+            findings.fit.network.save(draft / "simulated_town")
+            self.train.save(draft / "simulated_train.csv")
+            findings.trips.save(draft / "simulated_test.csv")
+            findings.fit.save(draft / "simulated_model.json")
+            findings.paths.save(draft / "simulated_paths.gpkg")
+            draw_picture(findings, self.recovery()).savefig(draft / "map.png")
+            report.save(draft / "report.html")

@@ -1,0 +1,143 @@
+"""Plots that show where a model fits its trips and where it does not."""
+
+import io
+from collections.abc import Iterable, Iterator
+from itertools import cycle
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from scipy.stats import binomtest
+
+from routechoice.arrays import Bools, Floats
+from routechoice.report import colours
+from routechoice.report.findings import Findings
+
+_MOST_BINS, _TRIPS_IN_BIN = 8, 25
+
+
+class Plot(NamedTuple):
+    title: str
+    reading: str  # how to read it
+    png: bytes
+
+
+def plots(findings: Findings) -> Iterator[Plot]:
+    for draw, title, reading in _PLOTS:
+        figure = Figure(figsize=(5.2, 3.7), dpi=150, layout="constrained")
+        draw(tidy(figure.add_subplot()), findings)
+        png = io.BytesIO()
+        figure.savefig(png, format="png")
+        yield Plot(title, reading, png.getvalue())
+
+
+def draw_all(axes: Iterable[Axes], findings: Findings) -> None:
+    """The same plots on given axes, with titles that can stand without the page."""
+    about = next(iter(findings.scores)) + ", simulated trips" * findings.simulated
+    for ax, (draw, title, _) in zip(axes, _PLOTS, strict=True):
+        draw(tidy(ax), findings)
+        ax.set_title(f"{title}: {about}", loc="left", color=colours.INK)
+
+
+def tidy(ax: Axes) -> Axes:
+    """Quiet axes, so that the data stand out."""
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(colours.ROAD)
+    ax.tick_params(color=colours.ROAD, labelcolor=colours.MUTED, labelsize=9)
+    return ax
+
+
+def calibration(probability: Floats, taken: Bools) -> Floats:
+    """(bins, 4) for equal groups of trips by the probability of their likeliest path: its mean,
+    the share that took that path, and the share's 95% Wilson interval."""
+    bins = int(np.clip(len(taken) // _TRIPS_IN_BIN, 1, _MOST_BINS))
+    rows = []
+    for group in np.array_split(np.argsort(probability, kind="stable"), bins):
+        test = binomtest(int(taken[group].sum()), len(group))
+        interval = test.proportion_ci(method="wilson")
+        rows.append([probability[group].mean(), test.statistic, *interval])
+    return np.array(rows)
+
+
+def _matching(ax: Axes, findings: Findings) -> None:
+    least = np.arange(201) / 200
+    shades = cycle((colours.PREDICTED, colours.OBSERVED, colours.INK, "#a5aeb8", "#9c4fb8"))
+    for place, ((title, scores), colour) in enumerate(
+        zip(findings.scores.items(), shades, strict=False)
+    ):
+        matching = np.sort(scores.per_trip["matching"].to_numpy())
+        share = 1 - np.searchsorted(matching, least) / len(matching)
+        ax.plot(least, share, color=colour, lw=1.3 if place else 2.2, zorder=9 - place, label=title)
+    ax.set(xlim=(0, 1), ylim=(0, 1.02), xlabel="Matching of at least", ylabel="Share of trips")
+    ax.legend(frameon=False, fontsize=9)
+    _in_percent(ax)
+
+
+def _calibration(ax: Axes, findings: Findings) -> None:
+    table = findings.per_trip
+    taken = table["edit_distance"].to_numpy() == 0
+    mean, share, lower, upper = calibration(table["best_path_probability"].to_numpy(), taken).T
+    ax.vlines(mean, lower, upper, color=colours.PREDICTED, lw=1.2)
+    ax.plot(mean, share, "o", color=colours.PREDICTED, clip_on=False)
+    _diagonal(ax, max(mean.max(), upper.max()))
+    ax.set(xlabel="Probability of the likeliest path", ylabel="Share of trips that took it")
+    _in_percent(ax)
+
+
+def _flows(ax: Axes, findings: Findings) -> None:
+    expected, observed = findings.expected, findings.observed
+    used = (observed > 0) | (expected > 0.01)
+    ax.plot(expected[used], observed[used], **_dots(used.sum()))
+    _diagonal(ax, max(expected.max(), observed.max()))
+    ax.set(xlabel="Expected trips on a link", ylabel="Observed trips")
+
+
+def _likelihood(ax: Axes, findings: Findings) -> None:
+    links, score = np.diff(findings.trips.start), findings.per_trip["log_likelihood"].to_numpy()
+    ax.plot(links, score, **_dots(len(links)))
+    ax.plot(links[findings.odd], score[findings.odd], "o", color=colours.PREDICTED, ms=4.5)
+    ax.set(xlim=(0, None), xlabel="Links in the trip", ylabel="Log-likelihood")
+
+
+def _dots(count: int) -> dict:
+    alpha = float(np.clip(12 / np.sqrt(count), 0.2, 0.8))
+    return {"ls": "", "marker": "o", "ms": 4, "mew": 0, "color": colours.OBSERVED, "alpha": alpha}
+
+
+def _diagonal(ax: Axes, most: float) -> None:
+    ax.axline((0, 0), slope=1, color=colours.MUTED, lw=0.8, ls="--")
+    ax.set(xlim=(0, 1.04 * most), ylim=(0, 1.04 * most))
+
+
+def _in_percent(ax: Axes) -> None:
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_formatter(PercentFormatter(1))
+
+
+_PLOTS = (
+    (
+        _matching,
+        "Matching",
+        "The share of a trip's links that lie on its likeliest path. A higher curve is better.",
+    ),
+    (
+        _calibration,
+        "Calibration",
+        "Groups of trips, with 95% intervals. Above the line, drivers take the likeliest path "
+        "more often than the model says.",
+    ),
+    (
+        _flows,
+        "Link flows",
+        "A dot for each link, between the ends of these trips. Above the line, drivers use the "
+        "link more than the model expects.",
+    ),
+    (
+        _likelihood,
+        "Trip likelihoods",
+        "A dot for each trip, the least likely in orange. Longer trips make more choices, so "
+        "look at those that lie far below others of their length.",
+    ),
+)

@@ -1,0 +1,92 @@
+"""The numbers behind a report: how a model fares on some trips."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from routechoice.analysis.comparison import LEAK, TITLES, Comparison
+from routechoice.analysis.flows import flows
+from routechoice.analysis.shortest import score_shortest_paths
+from routechoice.arrays import Floats, Ints
+from routechoice.errors import RouteChoiceWarning
+from routechoice.metrics import Scores
+from routechoice.model.fit import Fit
+from routechoice.model.paths import Paths
+from routechoice.trips.trips import Trips
+
+_ODD_TRIPS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    fit: Fit
+    trips: Trips
+    scores: Mapping[str, Scores]  # by title, the fit's first
+    paths: Paths
+    expected: Floats  # (links,) the model's flow between the trips' ends
+    cautions: tuple[str, ...]
+    comparison: Comparison | None = None
+
+    @classmethod
+    def of_fit(cls, fit: Fit, trips: Trips, weights: str | None, threads: int | None) -> "Findings":
+        with _cautions() as cautions:
+            own = fit.evaluate(trips, weights=weights, threads=threads)
+            routes = _routes(fit, trips, threads)
+        shortest = score_shortest_paths(trips, fit.specification.destination, weights, threads)
+        title = fit.title + " (leaks)" * (LEAK in fit.estimates.warnings)
+        scores = {title: own, TITLES["shortest_path"]: shortest}
+        return cls(fit, trips, scores, *routes, tuple(cautions))
+
+    @classmethod
+    def of_comparison(cls, comparison: Comparison, threads: int | None) -> "Findings":
+        fit, trips = comparison.fits["gmce"], comparison.test
+        with _cautions() as cautions:
+            routes = _routes(fit, trips, threads)
+        titles = dict(zip(comparison.scores, comparison.table().columns, strict=True))
+        scores = {titles[name]: comparison.scores[name] for name in ("gmce", *titles)}
+        return cls(fit, trips, scores, *routes, tuple(cautions), comparison)
+
+    @property
+    def simulated(self) -> bool:
+        return "simulated" in self.trips.attributes
+
+    @property
+    def per_trip(self) -> pd.DataFrame:
+        return next(iter(self.scores.values())).per_trip
+
+    @cached_property
+    def observed(self) -> Floats:
+        """(links,) how often the trips drive each link."""
+        return np.bincount(self.trips.link, minlength=len(self.expected)).astype(float)
+
+    @cached_property
+    def by_likelihood(self) -> Ints:
+        """The trips, the least likely first."""
+        return np.argsort(self.per_trip["log_likelihood"].to_numpy(), kind="stable")
+
+    @property
+    def odd(self) -> Ints:
+        return self.by_likelihood[:_ODD_TRIPS]
+
+
+def _routes(fit: Fit, trips: Trips, threads: int | None) -> tuple[Paths, Floats]:
+    expected = flows(fit, trips, skims=(), threads=threads).links["flow"].to_numpy()
+    return fit.predict(trips, threads=threads), expected
+
+
+@contextmanager
+def _cautions() -> Iterator[list[str]]:
+    """Our warnings within the block, each once: whoever is sent the page should see them too."""
+    texts: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", RouteChoiceWarning)
+        yield texts
+    for text, warning in {str(warning.message): warning for warning in caught}.items():
+        warnings.warn(warning.message, stacklevel=5)
+        if issubclass(warning.category, RouteChoiceWarning):
+            texts.append(text)

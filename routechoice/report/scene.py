@@ -1,0 +1,114 @@
+"""What the page's map shows, as plain JSON values. `assets/controls.js` reads it."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from routechoice.arrays import Floats, Ints
+from routechoice.metrics import MEASURES
+from routechoice.model.fit import router_of
+from routechoice.model.queries import Queries
+from routechoice.report import colours
+from routechoice.report.findings import Findings
+from routechoice.report.outline import Outline
+
+MAPPED_TRIPS = 5000
+
+_PER_METRE = 10
+
+
+def scene(findings: Findings) -> dict[str, Any]:
+    network, chosen = findings.fit.network, mapped_trips(findings)
+    outline, name = Outline.of(network), network.link_table.find("name")
+    points = np.rint(outline.xy * _PER_METRE).astype(np.int64)
+    return {
+        "links": {
+            "ids": network.link_ids.tolist(),
+            "names": network.link_table.text(name).tolist() if name else [],
+            "sizes": np.diff(outline.start).tolist(),
+            "steps": np.diff(points, axis=0, prepend=0).ravel().tolist(),  # shorter than points
+            "perMetre": _PER_METRE,
+        },
+        "trips": [_trip(findings, trip) for trip in chosen.tolist()],
+        "layers": _layers(findings, chosen),
+        "colours": {
+            "road": colours.ROAD,
+            "ink": colours.INK,
+            "observed": colours.OBSERVED,
+            "predicted": colours.PREDICTED,
+        },
+    }
+
+
+def mapped_trips(findings: Findings) -> Ints:
+    """All trips, or of too many, the odd ones and an even sample of the rest by likelihood."""
+    rest = findings.by_likelihood[len(findings.odd) :]
+    count = min(len(rest), MAPPED_TRIPS - len(findings.odd))
+    return np.sort(np.r_[findings.odd, rest[np.arange(count) * len(rest) // max(count, 1)]])
+
+
+def _trip(findings: Findings, trip: int) -> dict[str, Any]:
+    trips, paths, table = findings.trips, findings.paths, findings.per_trip
+    probability = table["best_path_probability"].iat[trip]
+    return {
+        "number": trip,
+        "id": trips.ids[trip],
+        "observed": trips.link[trips.start[trip] : trips.start[trip + 1]].tolist(),
+        "predicted": paths.link[paths.start[trip] : paths.start[trip + 1]].tolist(),
+        "matching": round(float(table["matching"].iat[trip]), 4),
+        "facts": {
+            "Matching": f"{table['matching'].iat[trip]:.0%}",
+            MEASURES["avg_overlap"][0]: f"{table['overlap'].iat[trip]:.0%}",
+            "Log-likelihood": f"{table['log_likelihood'].iat[trip]:.2f}",
+            "Predicted path's probability": f"{probability:.3g}",
+        },
+    }
+
+
+def _layers(findings: Findings, chosen: Ints) -> list[dict[str, Any]]:
+    fit, expected, observed = findings.fit, findings.expected, findings.observed
+    layers = [
+        _layer("Expected flow", "Trips that the model expects, between the same ends.", expected),
+        _layer("Observed flow", "Trips that drove the link.", observed),
+        _layer("Difference", "Observed less expected trips.", observed - expected, signed=True),
+    ]
+    if fit.estimates.terms.scale:
+        layers.append(_scale_layer(findings, chosen))
+    if effects := router_of(fit).design.effects:
+        about = "The link's own reward: above 0, drivers like it more than its attributes explain."
+        layers.append(_layer("Effect", about, effects.split(fit.estimates.effects)[0], signed=True))
+    return layers
+
+
+def _layer(name: str, about: str, values: Floats, *, signed: bool = False) -> dict[str, Any]:
+    ramp = colours.DIVERGING if signed else colours.SEQUENTIAL
+    return {"name": name, "about": about, "values": _short(values), "signed": signed, "ramp": ramp}
+
+
+def _scale_layer(findings: Findings, chosen: Ints) -> dict[str, Any]:
+    """μ where no trip is known, and for each destination the links where active degrees move it."""
+    fit, network = findings.fit, findings.fit.network
+    router = router_of(fit)
+    scales, known, links = router.design.scales, router.known, np.arange(len(network.links))
+
+    def log_mu(links: Ints, counts: Floats) -> Floats:
+        return np.log(scales.mu(fit.estimates.scale, scales.features(links, counts), links))
+
+    ends = Queries.of(findings.trips, network, fit.specification.destination).destination[chosen]
+    groups, of_trip = np.unique(known.positions(ends, network), return_inverse=True)
+    start, link, counts = known.degrees.select(groups)
+    moved = log_mu(link, counts)
+    about = "The scale of a driver's choice on the link: below 1 more alike, above 1 more varied."
+    if scales.uses_degrees:
+        about += " It is for the picked trip's destination, and follows the training trips to it."
+    layer = _layer("μ", about, log_mu(links, np.zeros((len(links), counts.shape[1]))), signed=True)
+    return layer | {
+        "logarithmic": True,
+        "changesOfTrip": of_trip.tolist(),
+        "changes": [[link[a:b].tolist(), _short(moved[a:b])] for a, b in pairwise(start)],
+    }
+
+
+def _short(values: Floats) -> list[float]:
+    return np.round(values, 3).tolist()
