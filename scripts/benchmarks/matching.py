@@ -6,13 +6,15 @@
 Both sides start from roads and fixes in longitude and latitude, end with lists of links, and use
 one thread. Each is run once beforehand, so imports and compiled kernels are loaded. fastmm's time
 includes its table of shortest paths; the time without it is printed too. routechoice keeps its
-defaults, and fastmm gets, for each data set, the settings that suit it best.
+defaults, and fastmm gets, for each data set, the settings that suit it best. Without fastmm,
+routechoice's rows are printed alone.
 """
 
 import os
 
 os.environ["OMP_NUM_THREADS"] = "1"  # read when fastmm loads
 
+import importlib.util
 import itertools
 import json
 import sys
@@ -22,9 +24,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import fastmm
 import numpy as np
 import pandas as pd
 import shapely
@@ -36,8 +37,10 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from tests.support.tracks import Track, read_tracks
 
-ROUNDS = 3
+ROUNDS = 2
+HAS_FASTMM = importlib.util.find_spec("fastmm") is not None
 METRES_PER_DEGREE = 111_195
+PORTO_CITY = (-8.69, 41.138, -8.555, 41.186)
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,9 @@ class Settings:
 
     bound: float
     gps_error: float
+    candidates: int = 8
+    radius: float = 50
+    reverse_tolerance: float = 20
 
 
 # The most accurate of gps_error 10, 25, 50 and 100, with the shortest of the bounds 150, 300,
@@ -58,6 +64,9 @@ class FastMM:
     """fastmm on a list of lines, which it wants in metres."""
 
     def __init__(self, lines: Sequence[Floats], ends: Ints, settings: Settings) -> None:
+        import fastmm
+
+        self.trajectory = fastmm.Trajectory.from_xy_tuples
         self.settings, self.origin = settings, lines[0][0]
         self.scale = METRES_PER_DEGREE * np.array([np.cos(np.radians(self.origin[1])), 1])
         points = iter(self.in_metres(np.concatenate(lines)))
@@ -79,11 +88,11 @@ class FastMM:
         if len(fixes) < 2:
             return []
         result = self.matcher.match(
-            fastmm.Trajectory.from_xy_tuples(self.in_metres(fixes)),
-            max_candidates=8,
-            candidate_search_radius=50,
+            self.trajectory(self.in_metres(fixes)),
+            max_candidates=self.settings.candidates,
+            candidate_search_radius=self.settings.radius,
             gps_error=self.settings.gps_error,
-            reverse_tolerance=20,
+            reverse_tolerance=self.settings.reverse_tolerance,
         )
         parts = (
             (edge.edge_id for segment in part.segments for edge in segment.edges)
@@ -112,29 +121,47 @@ def _timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - began, result
 
 
+class Run(NamedTuple):
+    matcher: str
+    result: Any
+    seconds: float
+    precomputing: float | None = None
+
+    def cells(self) -> list[str]:
+        part = "" if self.precomputing is None else f"{self.precomputing:.2f}"
+        return [self.matcher, f"{self.seconds:.2f}", part]
+
+
 def race(
     ours: Callable[[], Any], prepare: Callable[[], Any], theirs: Callable[[Any], Any]
-) -> tuple[Any, Any]:
-    """Print the best times of rounds taken in turn, and return both results."""
-    times = []
-    for _ in range(1 + ROUNDS):
-        our_time, our_result = _timed(ours)
+) -> list[Run]:
+    """The quickest run of each matcher, of rounds taken in turn."""
+
+    def our_run() -> Run:
+        seconds, result = _timed(ours)
+        return Run("routechoice", result, seconds)
+
+    def their_run() -> Run:
         with _silenced():
             preparing, prepared = _timed(prepare)
-            matching, their_result = _timed(lambda prepared=prepared: theirs(prepared))
-        del prepared
-        times.append((our_time, preparing + matching, matching))
-    our_time, their_time, matching = np.min(times[1:], axis=0)
-    print(
-        f"  routechoice {our_time:.2f} s, fastmm {their_time:.2f} s ({matching:.2f} s of it "
-        f"matching): routechoice is {their_time / our_time:.1f} times as fast"
-    )
-    return our_result, their_result
+            matching, result = _timed(lambda: theirs(prepared))
+        return Run("fastmm", result, preparing + matching, preparing)
+
+    sides = [our_run, their_run] if HAS_FASTMM else [our_run]
+    rounds = [[side() for side in sides] for _ in range(1 + ROUNDS)]
+    return [min(runs, key=lambda run: run.seconds) for runs in zip(*rounds[1:], strict=True)]
+
+
+def _print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def _print_header(title: str, *names: str) -> None:
+    _print_row(title, "Matcher", "Seconds", "Of these, precomputing", *names)
+    print("|---|---|" + "--:|" * (2 + len(names)))
 
 
 def on_tracks(title: str, tracks: list[Track], settings: Settings) -> None:
-    print(f"{len(tracks)} real tracks, {title}")
-
     def ours() -> list[Ints]:
         return [rc.match(t.network(), t.traces(), threads=1).trips.link for t in tracks]
 
@@ -145,50 +172,54 @@ def on_tracks(title: str, tracks: list[Track], settings: Settings) -> None:
         parts = (m.match(t.fixes[:, :2]) for m, t in zip(matchers, tracks, strict=True))
         return [list(itertools.chain(*links)) for links in parts]
 
-    for name, routes in zip(("routechoice", "fastmm"), race(ours, prepare, theirs), strict=True):
-        scores = [track.f1(route) for track, route in zip(tracks, routes, strict=True)]
-        print(f"  {name:<12}mean F1 {np.mean(scores):.4f}, least {min(scores):.4f}")
+    for run in race(ours, prepare, theirs):
+        scores = [track.f1(route) for track, route in zip(tracks, run.result, strict=True)]
+        _print_row(title, *run.cells(), f"{np.mean(scores):.4f}", f"{min(scores):.4f}")
 
 
 def on_porto(folder: Path) -> None:
     """The import of the map is left out, as both sides use its result."""
-    network, path = rc.read_network(folder / "porto-city.osm.pbf"), folder / "train-1000.csv"
-    print(f"1,000 Porto taxi traces, {len(network.links):,} links")
+    network = rc.read_network(folder / "porto_portugal.osm.pbf", bbox=PORTO_CITY)
+    path = folder / "train-1000.csv"
     lines = [shapely.get_coordinates(line) for line in network.geometry]
     ends = np.column_stack([network.from_node, network.to_node])
+    legal = set(zip(network.turn_from.tolist(), network.turn_to.tolist(), strict=True))
+
+    def ours() -> list[list[list[int]]]:
+        matches = rc.match(network, rc.read_traces(path), threads=1)
+        paths = iter(np.split(matches.trips.link, matches.trips.start[1:-1]))
+        return [[next(paths).tolist() for _ in range(n)] for n in matches.quality["trips"]]
 
     def theirs(matcher: FastMM) -> list[list[list[int]]]:
         polylines = pd.read_csv(path)["POLYLINE"]
         return [matcher.match(np.array(json.loads(polyline))) for polyline in polylines]
 
-    matches, parts = race(
-        lambda: rc.match(network, rc.read_traces(path), threads=1),
-        lambda: FastMM(lines, ends, PORTO),
-        theirs,
-    )
-    our_paths = np.split(matches.trips.link, matches.trips.start[1:-1])
-    legal = set(zip(network.turn_from.tolist(), network.turn_to.tolist(), strict=True))
-    for name, traces, paths in (
-        ("routechoice", (matches.quality["trips"] > 0).sum(), our_paths),
-        ("fastmm", sum(map(any, parts)), [path for trace in parts for path in trace if path]),
-    ):
-        turns = [list(itertools.pairwise(path)) for path in paths]
-        illegal = sum(not legal.issuperset(path) for path in turns)
-        back = sum(any((ends[a] == ends[b][::-1]).all() for a, b in path) for path in turns)
-        print(
-            f"  {name:<12}{traces} traces give {len(paths):,} paths; "
-            f"{illegal} hold a forbidden turn and {back} turn back"
+    _print_header("Porto", "Traces with a path", "Paths", "With a forbidden turn", "Turning back")
+    for run in race(ours, lambda: FastMM(lines, ends, PORTO), theirs):
+        paths = [list(itertools.pairwise(p)) for trace in run.result for p in trace if p]
+        _print_row(
+            f"{len(run.result):,} traces, {len(network.links):,} links",
+            *run.cells(),
+            sum(any(trace) for trace in run.result),
+            f"{len(paths):,}",
+            sum(not legal.issuperset(turns) for turns in paths),
+            sum(any((ends[a] == ends[b][::-1]).all() for a, b in turns) for turns in paths),
         )
-    print(matches.summary())
 
 
 def main() -> None:
     if "ROUTECHOICE_DATA" not in os.environ:
         sys.exit("Set ROUTECHOICE_DATA to the folder that holds matching/ and porto/.")
     data = Path(os.environ["ROUTECHOICE_DATA"])
-    tracks = read_tracks(data / "matching")
-    on_tracks("a fix every second", tracks, EVERY_SECOND)
-    on_tracks("thinned to a fix every 15 s", [track.thinned(15) for track in tracks], THINNED)
+    if not HAS_FASTMM:
+        print('fastmm is not installed, so its rows are left out: pip install -e ".[benchmark]"\n')
+    if tracks := read_tracks(data / "matching"):
+        _print_header(f"{len(tracks)} labelled tracks", "Mean F1", "Least F1")
+        on_tracks("A fix every second", tracks, EVERY_SECOND)
+        on_tracks("A fix every 15 s", [track.thinned(15) for track in tracks], THINNED)
+    else:
+        print(f"{data / 'matching'} holds no tracks, so their table is left out.")
+    print()
     on_porto(data / "porto")
 
 
