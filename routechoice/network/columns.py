@@ -25,6 +25,23 @@ _WKT_OR_WKB = r"(?i)^(srid=\d+;)?(multi)?(point|linestring)[ zm]*\(|^0[01]\w{40}
 _FEATURES = ("travel_time", "length", "link_constant", "left_turn", "right_turn", "u_turn")
 
 
+def names_nodes(links: Table) -> bool:
+    """Whether links name their nodes. A lone `source` or `from` is an ordinary attribute."""
+    tail, head = links.find(*FROM_NODE), links.find(*TO_NODE)
+    return bool(tail and head) or "node" in f"{tail} {head}".lower()
+
+
+def ends(links: Table) -> tuple[str, str]:
+    """The columns of the nodes that each link leaves and enters."""
+    tail, head = (links.require(*names, option="--column") for names in (FROM_NODE, TO_NODE))
+    if (tail, head) == ("u", "v") and {"from", "to"} <= set(links.frame):
+        # osmnx exports an undirected graph by default: u and v are then in either order.
+        u, v, start, end = (links.text(column) for column in ("u", "v", "from", "to"))
+        if (((u == start) & (v == end)) | ((u == end) & (v == start))).all():
+            return "from", "to"
+    return tail, head
+
+
 def shapes(table: Table) -> str | None:
     """The column of shapes. One named `shape` may also be an ordinary attribute."""
     for alias in GEOMETRY:

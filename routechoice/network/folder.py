@@ -88,4 +88,4 @@ def write_folder(
             write_table(pd.DataFrame({"path": paths}), draft / "restrictions.csv")
         content = {"format_version": FORMAT_VERSION, **asdict(about)}
         text = json.dumps(content, indent=2, ensure_ascii=False)
-        (draft / ABOUT).write_text(text + "\n", encoding="utf-8")
+        (draft / ABOUT).write_text(text + "\n", encoding="utf-8", errors="backslashreplace")

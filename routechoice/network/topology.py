@@ -26,8 +26,7 @@ class Topology:
 
 
 def read_topology(table: Table) -> Topology:
-    tail = table.require(*columns.FROM_NODE, option="--column")
-    head = table.require(*columns.TO_NODE, option="--column")
+    tail, head = columns.ends(table)
     if not len(table):
         raise InputError(f"{table.name} has no links. Give a row for each link under the header.")
     limits.require_within(len(table), limits.LINKS, f"links in {table.name}", "Clip the network.")

@@ -48,6 +48,8 @@ def explain_break(network: Network, before: int, after: int) -> str:
     first, second = quoted(network.link_ids[before]), quoted(network.link_ids[after])
     end, begin = network.to_node[before], network.from_node[after]
     move = f"goes from link {first} to link {second}, but"
+    if end != begin and before == after:
+        return f"lists link {first} twice in a row, though it is no loop"
     if end != begin:
         return (
             f"{move} {first} ends at node {quoted(network.node_ids[end])} and "

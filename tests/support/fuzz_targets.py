@@ -9,7 +9,9 @@ import routechoice as rc
 from routechoice.features.formula import Formula
 from routechoice.files.tables import read_table
 from routechoice.trips import read_trips_or_pairs
+from tests.support import formats
 from tests.support.fuzz import Target
+from tests.support.fuzz_traces import TRACE_TARGETS
 
 LINKS = """link_id,from_node,to_node,speed,name,geometry
 1,a,b,50,Main,"LINESTRING (15 60, 15.001 60)"
@@ -92,7 +94,32 @@ def _formula(folder):
     assert np.isfinite(formula.matrix(columns.get, 3, formula.learn(columns.get, 3))).all()
 
 
+def _imported(name, demand=None):
+    def read(folder):
+        network = rc.read_network(folder / name)
+        assert network.states.head.max(initial=0) < len(network.states)
+        network.summary()
+        if demand:
+            rc.read_demand(folder / demand, network)
+
+    return read
+
+
+def _converted(name):
+    return Target(lambda: formats.converted(name), _imported(name))
+
+
 TARGETS = {
+    **TRACE_TARGETS,
+    "osm": Target({"a.osm": formats.OSM}, _imported("a.osm")),
+    "pbf": _converted("a.osm.pbf"),
+    "graphml": _converted("a.graphml"),
+    "gmns": Target(formats.GMNS, _imported(".", "demand.csv")),
+    "tntp": Target(formats.TNTP, _imported(".", "Town_trips.tntp")),
+    "geojson": Target({"a.geojson": formats.GEOJSON}, _imported("a.geojson")),
+    "geopackage": _converted("a.gpkg"),
+    "shapefile": _converted("a.shp"),
+    "geoparquet": _converted("a.parquet"),
     "formula": Target({"formula.txt": FORMULA}, _formula),
     "network": Target(NETWORK, _network),
     "borlange": Target(MATRICES, _matrices),

@@ -109,6 +109,7 @@ def test_between_parallel_links_the_quickest_is_taken_and_said_to_be(read):
             r'node "b" and "A 1" starts at node "c"\. 1 of 2 trips.*\nUse --bad-trips skip',
         ),
         (rows(t="007_07"), 'row 3: trip "t" has link "07", which is not in the links'),
+        (rows(t="7_7"), 'lists link "7" twice in a row'),
         (rows(t="NA_007"), 'forbids that turn at node "a"'),
         (rows(t="007_7_slow"), 'row 4.*forbids that turn at node "c"'),
         (rows(t="a_b"), "If they list nodes"),

@@ -41,9 +41,8 @@ def read_lines(path: Path, options: NetworkOptions) -> Network:
     report: dict[str, Any] = {"format": "GIS layer", "rows": len(rows)}
 
     nodes = None
-    if rows.find(*columns.FROM_NODE) and rows.find(*columns.TO_NODE):
-        ends = {"from_node": columns.FROM_NODE, "to_node": columns.TO_NODE}
-        rows = rows.renamed({ours: rows.require(*names) for ours, names in ends.items()})
+    if columns.names_nodes(rows):
+        rows = rows.renamed(dict(zip(("from_node", "to_node"), columns.ends(rows), strict=True)))
     else:
         rows, nodes = _with_nodes(rows, lines, crs, options.snap, report)
 

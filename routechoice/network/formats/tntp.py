@@ -129,7 +129,7 @@ def _read(path: Path, encoding: str) -> _File:
 
 def _records(file: _File, fields: tuple[str, ...], required: int) -> Table:
     lines = [(row, text.replace(";", " ").split()) for row, text in file.lines]
-    if lines and not lines[0][1][0][0].isdigit():
+    if lines and not any(cell[0].isdigit() for cell in lines[0][1]):
         del lines[0]  # a header that is not marked as a comment
     if not lines:
         raise InputError(f"{file.name} has no rows of {', '.join(fields[:required])}. Add them.")

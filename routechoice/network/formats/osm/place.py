@@ -11,6 +11,7 @@ from pathlib import Path
 import osmnx
 import requests
 import shapely
+from osmnx._errors import ResponseStatusCodeError
 
 from routechoice import limits, progress
 from routechoice.errors import DownloadError, InputError
@@ -21,6 +22,7 @@ from routechoice.network.formats.osm.tags import ASSUMED_SPEED
 from routechoice.network.network import Network
 from routechoice.network.options import NetworkOptions
 
+_UNANSWERED = (requests.RequestException, ResponseStatusCodeError)
 _INSTEAD = "Try again later, or download an .osm.pbf extract and give that."
 
 
@@ -34,7 +36,7 @@ def read_place(name: str, options: NetworkOptions) -> Network:
             path = Path(folder) / "download.osm"
             _download(_query(area), path)
             return import_extract(path, name, area)
-    except requests.RequestException as error:
+    except _UNANSWERED as error:
         raise DownloadError(
             f"The roads of {quoted(name)} could not be fetched ({error}). {_INSTEAD}"
         ) from error
@@ -45,7 +47,7 @@ def _boundary(name: str) -> shapely.Geometry:
     cached, osmnx.settings.use_cache = osmnx.settings.use_cache, False
     try:
         return shapely.make_valid(osmnx.geocode_to_gdf(name).union_all())
-    except requests.RequestException:
+    except _UNANSWERED:
         raise
     except (ValueError, TypeError) as error:
         raise InputError(

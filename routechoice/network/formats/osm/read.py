@@ -129,6 +129,7 @@ def _report(extract: Extract, rules: Rules, links: pd.DataFrame) -> dict[str, An
         "ways_with_nodes_missing": len(lacking),
         "barriers_closed": rules.barriers,
         "restrictions_applied": rules.applied,
+        "restrictions_leaving_no_exit": rules.dead_ends,
         "restrictions_skipped": dict(sorted(rules.skipped.items())),
         "speeds_assumed": assumed_speeds(links),
     }

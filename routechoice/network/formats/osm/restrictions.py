@@ -35,6 +35,7 @@ class Rules:
     junctions: set[int] = field(default_factory=set)  # nodes that simplifying must keep
     applied: int = 0
     skipped: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    dead_ends: list[int] = field(default_factory=list)  # applied, and leaving no way on
     barriers: int = 0
 
 
@@ -49,6 +50,8 @@ def find_rules(extract: Extract, segments: Segments) -> Rules:
             rules.skipped[str(reason)].append(relation.id)
             continue
         rules.applied += 1
+        if not all(exits for _, exits in approaches):
+            rules.dead_ends.append(relation.id)
         for path, exits in approaches:
             rules.forbidden += _forbid(segments, path, exits, kind)
             rules.junctions.update(segments.head[[path[0], path[-1]]].tolist())
@@ -198,8 +201,8 @@ def _exits(roads: _Roads, targets: list[int], node_id: int, only: bool) -> list[
             exits += roads.on_way(target, node_id, entering=False)
         except _SkippedError as problem:
             problems.append(problem)
-    # Where the one road allowed is not in the network, the others are still forbidden.
-    if not exits and not (only and str(problems[0]) in (OUTSIDE, CLOSED)):
+    # Where the one road allowed cannot be driven, the others are still forbidden.
+    if not exits and not (only and str(problems[0]) in (OUTSIDE, CLOSED, ONE_WAY)):
         raise problems[0]
     return exits
 

@@ -1,0 +1,123 @@
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+
+import routechoice as rc
+from tests.support.formats import GMNS
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Read the example, with a table removed (None), replaced, or changed by (old, new)."""
+
+    def write_and_read(options=None, **changes):
+        for name in {*GMNS, *(f"{name}.csv" for name in changes)}:
+            text = changes.get(name.removesuffix(".csv"), GMNS.get(name))
+            if isinstance(text, tuple):
+                assert text[0] in GMNS[name]
+                text = GMNS[name].replace(*text)
+            (tmp_path / name).unlink(missing_ok=True)
+            if text is not None:
+                (tmp_path / name).write_text(text)
+        return rc.read_network(tmp_path, **options or {})
+
+    return write_and_read
+
+
+def turns(network):
+    return set(zip(network.turns["from_link"], network.turns["to_link"], strict=True))
+
+
+def test_links_times_and_shapes(read):
+    network = read()
+    links = network.links.set_index("link_id")
+    assert list(links.index) == ["a b", "bc", "bc:r", "bd", "ce"]
+    assert links["travel_time"].tolist() == pytest.approx([2, 1, 1, 3, 2], rel=1e-4)
+    assert links["length"].tolist() == pytest.approx([1, 1, 1, 1.5, 1], rel=1e-4)
+    assert links.loc["bc:r", ["from_node", "source_id", "source_direction"]].tolist() == [
+        "c",
+        "bc",
+        -1,
+    ]
+    bend = shapely.get_coordinates(network.geometry[3]) - (1_500_000, 1_000_000)
+    assert bend.tolist() == [[5280, 0], [7000, 2640], [5280, 5280]]
+    assert (network.crs, network.report["links_not_for_cars"]) == ("EPSG:3735", 1)
+
+
+def test_movements_are_the_turns_where_a_node_lists_any(read):
+    network = read()
+    assert turns(network) == {("a b", "bc"), ("a b", "bd"), ("bc:r", "bd"), ("bc", "ce")}
+    penalty = network.turns.set_index(["from_link", "to_link"])["penalty"]
+    assert (penalty["a b", "bd"], penalty["a b", "bc"], penalty["bc", "ce"]) == (5, 0, 0)
+    assert list(network.report["movements"].values()) == [5, 1, 1, 1]
+
+
+def test_without_movements_every_turn_is_legal(read):
+    assert turns(read(movement=None)) - turns(read()) == {("bc", "bc:r"), ("bc:r", "bc")}
+
+
+def test_centroids_are_not_passed_through(read):
+    assert ("bc", "ce") not in turns(
+        read(node=("c,1510560,1000000,", "c,1510560,1000000,centroid"))
+    )
+
+
+def test_a_group_of_uses_without_cars_closes_a_link(read):
+    groups = 'use_group,uses\nactive,"walk, bike"\nslow,active\nall,"auto, active"\n'
+    assert "be" not in read(link=('"WALK, BIKE"', "slow"), use_group=groups).link_ids
+    assert "be" in read(link=('"WALK, BIKE"', "all"), use_group=groups).link_ids
+
+
+def test_a_wrong_length_unit_is_corrected_aloud(read):
+    with pytest.warns(rc.RouteChoiceWarning, match='in "feet", but .* they are in mi'):
+        network = read(config=("mile", "feet"))
+    assert network.link_numbers("travel_time")[0] == pytest.approx(2)
+
+
+def test_stated_units_win(read):
+    link = read({"length_unit": "km", "speed_unit": "m/s"}).links.iloc[0]
+    assert (link["length"], link["travel_time"]) == pytest.approx((1, 1000 / 30 / 60))
+
+
+def test_without_a_config_the_units_are_inferred_aloud(read):
+    with pytest.warns(rc.RouteChoiceWarning, match="taken to be mph"):
+        network = read({"crs": "EPSG:3735"}, config=None)
+    assert network.link_numbers("travel_time")[0] == pytest.approx(2)
+
+
+def test_a_missing_speed_gives_no_time_and_says_so(read):
+    with pytest.warns(rc.RouteChoiceWarning, match="No travel_time.*row 2"):
+        assert "travel_time" not in read(link=(",1,30,", ",1,NaN,")).links
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"config": None}, "the CRS is missing"),
+        ({"config": ("mile", "furlong")}, '"furlong" is not a known unit of length'),
+        ({"movement": ("1,b,a b", "1,b,zz")}, 'movement.csv, row 2: ib_link_id "zz" is not in'),
+        ({"movement": ("1,b,a b", "1,c,a b")}, "row 2.*does not end at"),
+        ({"geometry": ("g,", "h,")}, 'link.csv, row 4: geometry_id "g" is not in'),
+        ({"node": ("e,", "f,")}, "row 6.*no coordinates"),
+        ({"link": ("ce,c", "bd,c")}, "row 6.*duplicate of row 4"),
+        ({"link": ("false", "maybe")}, 'row 3: directed "maybe"'),
+    ],
+)
+def test_bad_tables_are_named(read, change, message):
+    with pytest.raises(rc.InputError, match=message):
+        read(**change)
+
+
+def test_lima(data):
+    folder = data / "gmns/lima"
+    with pytest.warns(rc.RouteChoiceWarning, match='"mile".* they are in ft'):
+        network = rc.read_network(folder)
+    links, movements = (pd.read_csv(folder / name) for name in ("link.csv", "movement.csv"))
+    assert list(network.link_ids) == links["link_id"].tolist()
+    assert turns(network) == set(zip(movements["ib_link_id"], movements["ob_link_id"], strict=True))
+    minutes = 60 * links["length"] / 5280 / links["free_speed"]
+    np.testing.assert_allclose(network.link_numbers("travel_time"), minutes)
+    assert "lines_reversed" not in network.report  # dir_flag had already turned them
+    left = network.turns["type"] == "left"
+    assert network.turns["left_turn"][left].mean() > 0.95
