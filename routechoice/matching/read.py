@@ -11,7 +11,7 @@ import pandas as pd
 from routechoice import limits
 from routechoice.arrays import Floats, Ints, starts
 from routechoice.errors import InputError, RouteChoiceWarning
-from routechoice.files.cells import quoted
+from routechoice.files.cells import as_text, matches, quoted
 from routechoice.files.output import PathLike
 from routechoice.files.tables import Table, Texts, as_table
 from routechoice.matching import columns as names
@@ -22,6 +22,7 @@ from routechoice.matching.polylines import read_vertices
 from routechoice.matching.traces import Traces, numbered
 
 _PORTO_INTERVAL = 15.0
+_NO_POSITION = r"^(?i:nan|na|n/a|null|none)$"  # as NumPy, R and databases write an empty cell
 
 
 def read_traces(
@@ -55,14 +56,32 @@ def read_traces(
                 f"{source} is GPX, which fixes its own columns, times and CRS. "
                 "Leave out the options for them."
             )
-        return _from_gpx(Path(source))
+        return _with_fixes(_from_gpx(Path(source)))
     elif Path(source).suffix.lower() in (".gpkg", ".geojson", ".shp", ".kml"):
         raise InputError(
             f"{source} is a GIS layer. Export it as CSV with its geometry as WKT, or as GPX."
         )
     expect = [*names.EXPECTED, *(columns or {}).values()]
     table = as_table(source, "the traces", encoding=encoding, expect=expect)
-    return _from_table(names.mapped(table, columns or {}), occupancy, interval, crs)
+    return _with_fixes(_from_table(names.mapped(table, columns or {}), occupancy, interval, crs))
+
+
+def _with_fixes(traces: Traces) -> Traces:
+    if not len(traces.xy):
+        cause = "no taxi is ever occupied" if "never occupied" in traces.notes else "all are empty"
+        raise InputError(
+            f"{traces.name} gives no position to match: {cause}. Check the export and its columns."
+        )
+    return traces
+
+
+def _coordinate(table: Table, column: str) -> Floats:
+    """Numbers by row, and NaN where the receiver had no position."""
+    cells = table.frame[column]
+    if cells.dtype.kind == "O":
+        cells = cells.mask(matches(as_text(cells), _NO_POSITION), "")
+        table = replace(table, frame=table.frame.assign(**{column: cells}))
+    return table.numbers(column, allow_empty=True)
 
 
 def _from_table(
@@ -75,10 +94,16 @@ def _from_table(
     if shape is not None:
         record, xy = read_vertices(table, shape)
         has_lines = bool((np.diff(record) == 0).any()) or shape == table.find("polyline")
+    elif table.find(*names.X) is None and table.find(*names.Y) is None:
+        raise InputError(
+            f"{table.name} has neither lon and lat, nor a POLYLINE or WKT geometry. Its columns "
+            f"are {table.listing()}. Name yours with {names.OPTION} lon=NAME {names.OPTION} "
+            f"lat=NAME, or with {names.OPTION} geometry=NAME."
+        )
     place = []
     if shape is None or (not has_lines and table.find(*names.X)):
         place = [table.require(*axis, option=names.OPTION) for axis in (names.X, names.Y)]
-        xy = np.column_stack([table.numbers(column, allow_empty=True) for column in place])
+        xy = np.column_stack([_coordinate(table, column) for column in place])
         record = np.arange(len(table))
     system = checked_crs(crs, xy, lambda fix: table.where(record[fix]))
 

@@ -107,8 +107,9 @@ def test_the_occupancy_column_can_be_named(read):
     assert (len(read(text)), len(read(text, occupancy="fare"))) == (2, 3)
 
 
-def test_rows_without_a_position_are_counted(read):
-    traces = read(FIXES + "a,,,\nc,2024-03-25T16:00:00Z,,\n")
+@pytest.mark.parametrize("blank", ["", "NaN", "NA", "null"])
+def test_rows_without_a_position_are_counted(read, blank):
+    traces = read(FIXES + f"a,,,\nc,2024-03-25T16:00:00Z,{blank},{blank}\n")
     assert list(traces.start) == [0, 3, 5, 5]
     assert list(traces.notes) == ["rows without a position: 1", "", "rows without a position: 1"]
 
@@ -148,6 +149,9 @@ FAULTS = [
     (FIXES, {"columns": {"cab": "trip_id"}}, "is no column of traces"),
     (FIXES, {"occupancy": "fare"}, 'has no column "fare"'),
     (FIXES, {"interval": 15}, "has a row per fix"),
+    (FRAME.assign(lat="").to_csv(), {}, "no position to match: all are empty"),
+    (SHIFTS.replace(",1\n", ",0\n"), {}, "no taxi is ever occupied"),
+    (LINES.replace("wkt", "route"), {}, "neither lon and lat, nor a POLYLINE.*geometry=NAME"),
     (FIXES.splitlines()[0], {}, "has no rows"),
     (POLYLINES.replace("60.003]]", "60.0"), {}, "row 3: POLYLINE .* is not a list of pairs"),
     (POLYLINES.replace("60.003", "NaN"), {}, "row 3: POLYLINE .* not a finite number"),
