@@ -71,6 +71,10 @@ def prepare(
         graph = roads.build_graph(shapes, network.from_node, states, costs.u_turn)
         grid = roads.build_grid(shapes, states.link, radius=6 * error)
     scratch = threading.local()
+    scratch.labels = search.new_labels(len(states.link))
+    with progress.task("Loading the matcher, which the first run must compile"):
+        empty_trace = np.zeros(2, np.int64), np.empty((0, 2)), np.empty(0)
+        pieces.decode(graph, grid, scratch.labels, screen, costs, *empty_trace)
 
     def judge(batch: Traces) -> list["Verdict"]:
         if not hasattr(scratch, "labels"):
