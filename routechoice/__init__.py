@@ -23,10 +23,13 @@ _EXPORTS = {
     "Demand": "trips",
     "Comparison": "analysis.comparison",
     "compare": "analysis.compare",
+    "CrossValidation": "analysis.validation",
+    "cross_validate": "analysis.validation",
     "Flows": "analysis.flows",
     "Scenario": "analysis.flows",
     "flows": "analysis.flows",
     "read_scenario": "analysis.flows",
+    "Effects": "model.effect_tables",
     "Fit": "model.fit",
     "Model": "model.model",
     "Paths": "model.paths",
@@ -38,15 +41,22 @@ _EXPORTS = {
     "read_pairs": "trips",
     "read_trips": "trips",
     "plot_map": "report.maps",
+    "Report": "report.page",
+    "build_report": "report.page",
     "get_dataset": "datasets",
+    "Batch": "batch",
+    "fit_each": "batch",
+    "to_destinations": "batch",
 }
 
-__all__ = sorted(_EXPORTS)
+__all__ = sorted([*_EXPORTS, "mdp"])
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)
+    if name == "mdp":
+        return import_module(f"{__name__}.mdp")
     if name not in _EXPORTS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)

@@ -68,11 +68,7 @@ class Scores:
 
     def summary(self) -> str:
         """The scores as text, a line each."""
-        rows = [("Trips", f"{self.trips:,}")]
-        rows += [
-            (label, format(getattr(self, key), form)) for key, (label, form) in MEASURES.items()
-        ]
-        return "\n".join(f"{label:<34}{figure:>12}" for label, figure in rows)
+        return "\n".join(f"{label:<34}{figure:>12}" for label, figure in self._rows())
 
     def save(self, path: PathLike) -> None:
         """Write `per_trip` as CSV or Parquet."""
@@ -81,6 +77,14 @@ class Scores:
     def to_dict(self) -> dict[str, float]:
         """Everything but the table, ready for JSON."""
         return {name: value for name, value in vars(self).items() if name != "per_trip"}
+
+    def _rows(self) -> list[tuple[str, str]]:
+        shown = {"trips": ("Trips", ","), **MEASURES}
+        return [(label, format(getattr(self, key), form)) for key, (label, form) in shown.items()]
+
+    def _repr_html_(self) -> str:
+        rows = (f"<tr><th>{label}</th><td>{figure}</td></tr>" for label, figure in self._rows())
+        return f"<table>{''.join(rows)}</table>"
 
 
 def trip_table(
@@ -106,7 +110,7 @@ def trip_table(
 
 
 def matching(paths: Sequences, trips: Sequences) -> Floats:
-    """The paper's measure: the path's distinct links that are in the trip, over the trip's links."""
+    """The paper's measure: distinct links of the path that the trip has, over the trip's links."""
     path_keys, trip_keys, span = _keys(paths, trips)
     shared = np.intersect1d(path_keys, trip_keys) // span
     return np.bincount(shared, minlength=len(trips.start) - 1) / np.diff(trips.start)

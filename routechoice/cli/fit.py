@@ -9,17 +9,21 @@ import typer
 
 import routechoice as rc
 from routechoice.cli import console
+from routechoice.cli.batch import SchedulerOption
 from routechoice.cli.modelling import (
+    BoundsOption,
     Degrees,
     DegreesOption,
+    FixedOption,
     Kind,
     KindOption,
     ModelOptions,
     TableOption,
     WeightsOption,
-    by_term,
     number,
     numbers,
+    ranges,
+    search_option,
 )
 from routechoice.cli.options import (
     ModelArgument,
@@ -41,44 +45,29 @@ class Errors(StrEnum):
     CLUSTERED = "clustered"
 
 
-def _search(metavar: str, help: str, *flags: str, **more: Any) -> Any:
-    return typer.Option(*flags, metavar=metavar, help=help, rich_help_panel="Estimation", **more)
-
-
 @dataclasses.dataclass(frozen=True)
 class FitOptions:
     """The options of `Model.fit`, under the same names."""
 
-    start: Annotated[list[str] | None, _search("TERM=X", "Begin here. May be repeated.")] = None
-    fixed: Annotated[
-        list[str] | None, _search("TERM=X", "Hold a coefficient. May be repeated.")
-    ] = None
-    bounds: Annotated[
-        list[str] | None,
-        _search("TERM=LOW:HIGH", "Bound a coefficient, as in u_turn=-10: or toll=:0."),
-    ] = None
+    start: Annotated[list[str] | None, search_option("TERM=X", "Begin here. May be repeated.")] = (
+        None
+    )
+    fixed: FixedOption = None
+    bounds: BoundsOption = None
     weights: WeightsOption = None
     clusters: Annotated[
-        str | None, _search("COLUMN", "Cluster standard errors by this trip attribute.")
+        str | None, search_option("COLUMN", "Cluster standard errors by this trip attribute.")
     ] = None
-    max_iterations: Annotated[int | None, _search("N", "Give up after so many.", min=0)] = None
+    max_iterations: Annotated[int | None, search_option("N", "Give up after so many.", min=0)] = (
+        None
+    )
 
     def keywords(self) -> dict[str, Any]:
         return dataclasses.asdict(self) | {
             "start": numbers(self.start, "--start") or None,
             "fixed": numbers(self.fixed, "--fixed"),
-            "bounds": {
-                term: _range(text) for term, text in by_term(self.bounds, "--bounds").items()
-            },
+            "bounds": ranges(self.bounds),
         }
-
-
-def _range(text: str) -> tuple[float | None, ...]:
-    if text.count(":") != 1:
-        raise InputError(
-            f'--bounds: "{text}" is no range. Write LOW:HIGH, or leave one side empty.'
-        )
-    return tuple(number(end, "--bounds") if end.strip() else None for end in text.split(":"))
 
 
 def fit(
@@ -92,6 +81,7 @@ def fit(
     degrees: DegreesOption = Degrees.LEAVE_ONE_OUT,
     table: TableOption = None,
     threads: ThreadsOption = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Fit a model to trips, print its coefficients and write a model file.
 
@@ -103,7 +93,9 @@ def fit(
     model, keywords = options.model(kind, degrees), search.keywords()
     roads = reader.network(network)
     observed = reader.trips(trips, roads)
-    fitted = model.fit(roads, observed, checkpoint=checkpoint, threads=threads, **keywords)
+    fitted = model.fit(
+        roads, observed, checkpoint=checkpoint, threads=threads, scheduler=scheduler, **keywords
+    )
     fitted.save(out)
     checkpoint.unlink(missing_ok=True)
     if table:

@@ -38,6 +38,17 @@ def model_option(help: str, *flags: str, **more: Any) -> Any:
     return typer.Option(*flags, help=help, rich_help_panel="The model", **more)
 
 
+def search_option(metavar: str, help: str, *flags: str, **more: Any) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=help, rich_help_panel="Estimation", **more)
+
+
+FixedOption = Annotated[
+    list[str] | None, search_option("TERM=X", "Hold a coefficient. May be repeated.")
+]
+BoundsOption = Annotated[
+    list[str] | None,
+    search_option("TERM=LOW:HIGH", "Bound a coefficient, as in u_turn=-10: or toll=:0."),
+]
 KindOption = Annotated[Kind, model_option("MCE is GMCE with μ = 1.", "--model")]
 DegreesOption = Annotated[
     Degrees, model_option("Whether a training trip's own turns count in its active degrees.")
@@ -88,6 +99,18 @@ class ModelOptions:
         list[str] | None,
         model_option("A coefficient that defines link_size. May be repeated.", metavar="TERM=X"),
     ] = None
+    effects: Annotated[
+        bool, model_option("Give each link and turn a penalised reward of its own.", "--effects")
+    ] = False
+    penalty: Annotated[
+        float | None,
+        model_option(
+            "How hard effects are pulled to 0.", metavar="X", show_default="by cross-validation"
+        ),
+    ] = None
+    nearby: Annotated[
+        bool, model_option("With --effects, also follow training trips to nearby destinations.")
+    ] = True
 
     def model(self, kind: Kind = Kind.GMCE, degrees: Degrees = Degrees.LEAVE_ONE_OUT) -> "Model":
         if kind is Kind.MCE and self.scale is not None:
@@ -103,6 +126,20 @@ class ModelOptions:
 def numbers(items: list[str] | None, flag: str) -> dict[str, float]:
     """The values of a repeated `--flag term=number`."""
     return {term: number(text, flag) for term, text in by_term(items, flag).items()}
+
+
+def ranges(items: list[str] | None) -> dict[str, tuple[float | None, float | None]]:
+    """The values of a repeated `--bounds term=low:high`."""
+    return {term: _range(text) for term, text in by_term(items, "--bounds").items()}
+
+
+def _range(text: str) -> tuple[float | None, float | None]:
+    if text.count(":") != 1:
+        raise InputError(
+            f'--bounds: "{text}" is no range. Write LOW:HIGH, or leave one side empty.'
+        )
+    low, high = (number(end, "--bounds") if end.strip() else None for end in text.split(":"))
+    return low, high
 
 
 def by_term(items: list[str] | None, flag: str) -> dict[str, str]:

@@ -13,7 +13,6 @@ from pydantic import (
     model_validator,
 )
 
-from routechoice.errors import InputError
 from routechoice.estimation.estimates import ErrorKind, Estimates, Status
 from routechoice.estimation.terms import Terms
 
@@ -41,7 +40,6 @@ class Estimation(Strict):
     scale_terms: list[str]
     status: list[Status]
     covariances: dict[ErrorKind, list[list[float | None]]]
-    effects: NonNegativeInt
     reason: str
     degrees_of_freedom: NonNegativeInt | None
     trips: NonNegativeInt
@@ -117,7 +115,6 @@ class EstimatesRecord(Strict):
                 kind: np.where(np.isnan(matrix), np.array(None), matrix).tolist()
                 for kind, matrix in estimates.covariances.items()
             },
-            effects=len(estimates.effects),
             warnings=list(estimates.warnings),
             **{name: getattr(estimates, name) for name in _COPIED},
         )
@@ -128,15 +125,9 @@ class EstimatesRecord(Strict):
 
     def to_estimates(self, effects: ArrayLike = ()) -> Estimates:
         details, terms = self.estimation, self.estimation.terms
-        effects = np.asarray(effects, dtype=float)
-        if len(effects) != details.effects:
-            raise InputError(
-                f"The model has {details.effects:,} effects, but holds values for "
-                f"{len(effects):,}. Fit it again."
-            )
         return Estimates(
             terms=terms,
-            theta=np.concatenate([self.parameters.in_order(terms), effects]),
+            theta=np.concatenate([self.parameters.in_order(terms), np.asarray(effects, float)]),
             status=tuple(details.status),
             log_likelihood=self.log_likelihood,
             converged=self.converged,

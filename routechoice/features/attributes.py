@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from routechoice.arrays import Ints
+from routechoice.arrays import Floats, Ints
 from routechoice.files.tables import Table
 from routechoice.network.network import Network
 
@@ -48,6 +48,20 @@ def column_values(table: Table, name: str, *, numeric: bool) -> np.ndarray:
     if numeric or (cells.dtype.kind in "biuf" and cells.notna().all()):
         return table.numbers(column)
     return table.text(column)
+
+
+def link_lengths(network: Network) -> Floats | None:
+    """What weighs a link in an overlap."""
+    return link_measure(network, "length", "travel_time")
+
+
+def link_measure(network: Network, *names: str) -> Floats | None:
+    """The first of these attributes that is a number of 0 or more on every link."""
+    for column in filter(None, map(network.link_table.find, names)):
+        cells = network.links[column]
+        if cells.dtype.kind in "iuf" and (cells >= 0).all():
+            return network.link_numbers(column)
+    return None
 
 
 def entered_links(network: Network) -> Ints:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from routechoice.arrays import Bools, Floats, Ints, owners, starts, take
+from routechoice.estimation.terms import Terms
 from routechoice.features.degrees import Degrees
 from routechoice.features.formula import Levels
-from routechoice.model.effects import Effects
+from routechoice.model.effects import EffectLayout
 from routechoice.model.queries import Queries
 from routechoice.model.rewards import Group, Rewards
 from routechoice.model.roads import Roads, roads_of
@@ -20,6 +21,7 @@ from routechoice.solver.fixed_point import FixedPoint
 from routechoice.solver.process import Walks
 from routechoice.solver.schedule import Engine
 from routechoice.solver.subproblems import Point, Subproblems
+from routechoice.trips.trips import Trips
 
 
 class Task(NamedTuple):
@@ -38,7 +40,7 @@ class Design:
     network: Network
     rewards: Rewards
     scales: Scales
-    effects: Effects | None = None
+    effects: EffectLayout | None = None
 
     @classmethod
     def of(
@@ -52,12 +54,16 @@ class Design:
         reward_levels, scale_levels = levels or (None, None)
         rewards = Rewards(specification, network, levels=reward_levels, queries=queries)
         scales = Scales(specification, network, scale_levels)
-        effects = Effects(network) if specification.effects else None
+        effects = EffectLayout(network) if specification.effects else None
         return cls(replace(specification, reward=rewards.text), network, rewards, scales, effects)
 
     @property
     def roads(self) -> Roads:
         return roads_of(self.network)
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(self.rewards.terms, self.scales.terms)
 
     def without_scale(self) -> "Design":
         specification = replace(self.specification, scale=None)
@@ -68,6 +74,12 @@ class Design:
     def without_effects(self) -> "Design":
         specification = replace(self.specification, effects=False, penalty=None)
         return replace(self, specification=specification, effects=None)
+
+    def degrees(self, trips: Trips) -> KnownDegrees:
+        """The active degrees of `trips`, if the scale reads any."""
+        if not self.scales.uses_degrees:
+            return KnownDegrees.none()
+        return KnownDegrees.of(trips, self.specification.destination)
 
     def split(self, theta: Floats) -> tuple[Floats, Floats, Floats]:
         """β, γ and the effects."""

@@ -10,7 +10,7 @@ from routechoice.features.attributes import entered_links
 from routechoice.network.network import Network
 
 
-class Effects:
+class EffectLayout:
     """Where each effect acts. A copy of a link, inside a restriction, shares the link's."""
 
     def __init__(self, network: Network) -> None:

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from routechoice import progress
-from routechoice.arrays import Floats
-from routechoice.errors import RouteChoiceWarning
+from routechoice.errors import InputError, RouteChoiceWarning
+from routechoice.features.attributes import link_lengths, link_measure  # noqa: F401
 from routechoice.files.output import PathLike
 from routechoice.metrics import Scores, Sequences, trip_table
 from routechoice.model import prediction
 from routechoice.model.design import Design
+from routechoice.model.effect_tables import Effects
 from routechoice.model.likelihood import RoadLikelihood, trip_digests
+from routechoice.model.nearby import Nearby
 from routechoice.model.paths import Paths
 from routechoice.model.prediction import Unreachable
 from routechoice.model.queries import Queries
@@ -33,6 +35,7 @@ class Fit(Result):
     _design: Design
     _known: KnownDegrees = field(default_factory=KnownDegrees.none)
     _training: frozenset[str] = frozenset()
+    _nearby: Nearby | None = None
 
     @property
     def network(self) -> Network:
@@ -40,8 +43,24 @@ class Fit(Result):
 
     @property
     def specification(self) -> Specification:
-        """The arguments of the `Model`, with the reward spelled out."""
+        """The arguments of the `Model`, with the reward spelled out and the penalty as chosen."""
         return self._design.specification
+
+    @property
+    def title(self) -> str:
+        """The heading of the summary."""
+        if not self.specification.effects:
+            return super().title
+        title = f"{super().title} with effects (penalty {self.specification.penalty:.4g})"
+        if self._nearby:
+            title += f" and nearby trips (prior weight {self._nearby.prior:.3g})"
+        return title
+
+    def effects(self) -> Effects:
+        """The effect of each link and turn, for a model fitted with `effects=True`."""
+        if self._design.effects is None:
+            raise InputError("This model has no effects. Fit it with --effects (effects=True).")
+        return Effects.of(self.network, *self._design.effects.split(self.estimates.effects))
 
     def evaluate(
         self, trips: Trips, *, weights: str | None = None, threads: int | None = None
@@ -56,6 +75,8 @@ class Fit(Result):
         )
         with progress.task("Scoring the trips"):
             log_likelihood = likelihood.evaluate(self.estimates.theta).per_trip
+        if self._nearby:
+            log_likelihood += prediction.gain_from_nearby(router_of(self), trips, queries, threads)
         best = prediction.likeliest(router_of(self), queries, 1, threads)
         prediction.account_for(router_of(self), queries, best, "error")
         table = trip_table(
@@ -115,7 +136,8 @@ class Fit(Result):
 
     def save(self, path: PathLike) -> None:
         """Write a JSON model file for `read_model`."""
-        write_stored(Stored(self.estimates, self._design, self._known, self._training), path)
+        parts = self.estimates, self._design, self._known, self._training, self._nearby
+        write_stored(Stored(*parts), path)
 
     def _queries(self, trips: Trips | Pairs) -> Queries:
         queries = Queries.of(trips, self.network, self.specification.destination)
@@ -137,7 +159,7 @@ class Fit(Result):
 
 def router_of(fit: Fit) -> Router:
     """The inside of a fit, for the analyses of this package."""
-    return Router(fit._design, fit.estimates.theta, fit._known)
+    return Router(fit._design, fit.estimates.theta, fit._known, nearby=fit._nearby)
 
 
 def read_model(path: PathLike, network: Network, *, transfer: bool = False) -> Fit:
@@ -147,17 +169,3 @@ def read_model(path: PathLike, network: Network, *, transfer: bool = False) -> F
     values of the attributes, unless the model is to `transfer` to another network.
     """
     return Fit(*read_stored(path, network, transfer=transfer))
-
-
-def link_lengths(network: Network) -> Floats | None:
-    """What weighs a link in an overlap."""
-    return link_measure(network, "length", "travel_time")
-
-
-def link_measure(network: Network, *names: str) -> Floats | None:
-    """The first of these attributes that is a number of 0 or more on every link."""
-    for column in filter(None, map(network.link_table.find, names)):
-        cells = network.links[column]
-        if cells.dtype.kind in "iuf" and (cells >= 0).all():
-            return network.link_numbers(column)
-    return None

@@ -1,24 +1,28 @@
 """The way in: state a model, then fit it or give it coefficients."""
 
-import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
 
-from routechoice.errors import InputError, RouteChoiceWarning, listed
+from routechoice.errors import InputError, listed
 from routechoice.estimation.estimates import Estimates
-from routechoice.estimation.fitting import estimate
 from routechoice.estimation.objective import Bounds
-from routechoice.estimation.terms import Terms
 from routechoice.files.output import PathLike
+from routechoice.model import cluster
 from routechoice.model.design import Design
 from routechoice.model.fit import Fit
 from routechoice.model.likelihood import RoadLikelihood, trip_digests
+from routechoice.model.penalised import fit_effects
 from routechoice.model.queries import Queries
-from routechoice.model.scales import KnownDegrees
+from routechoice.model.search import Search, fit_terms
 from routechoice.model.specification import Specification
 from routechoice.network.network import Network
 from routechoice.trips.pairs import Pairs
 from routechoice.trips.trips import Trips
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,10 @@ class Model(Specification):
         horizon: The most choices that a trip may make, its stop included. By default no limit.
         segments: A trip attribute. Each of its values gets its own reward coefficients.
         link_size: The coefficients by term at which the feature `link_size` is worked out.
+        effects: Whether each link and each turn gets a penalised reward of its own.
+        penalty: λ in ½ λ Σ effect². By default it is chosen by cross-validation.
+        nearby: With effects, whether choices also follow the training trips to nearby
+            destinations, as far as cross-validation finds that this helps.
     """
 
     def fit(
@@ -52,6 +60,7 @@ class Model(Specification):
         max_iterations: int | None = None,
         checkpoint: PathLike | None = None,
         threads: int | None = None,
+        scheduler: "str | Client | None" = None,
     ) -> Fit:
         """Maximise the likelihood of `trips`.
 
@@ -64,27 +73,22 @@ class Model(Specification):
             max_iterations: After so many the fit stops, and says that it has not converged.
             checkpoint: A file that holds the search's state, from which a killed fit resumes.
             threads: By default all cores. The result does not depend on it.
+            scheduler: The address of a dask scheduler, or a `distributed.Client`, whose workers
+                evaluate the likelihood.
         """
         design = self._design(network, trips)
         queries = Queries.of(trips, network, self.destination)
         labels = None if clusters is None else queries.column(clusters, numeric=False)
-        likelihood = RoadLikelihood(design, trips, weights=weights, threads=threads)
-        if start is None and design.scales.terms:
-            mce = RoadLikelihood(design.without_scale(), trips, weights=weights, threads=threads)
-            start = _rough_optimum(mce, likelihood, fixed or {}, bounds or {})
-        estimates = estimate(
-            likelihood,
-            start=start,
-            fixed=fixed,
-            bounds=bounds,
-            clusters=labels,
-            checkpoint=checkpoint,
-            max_iterations=max_iterations,
-        )
-        known = KnownDegrees.none()
-        if design.scales.uses_degrees:
-            known = KnownDegrees.of(trips, self.destination)
-        return Fit(estimates, design, known, frozenset(trip_digests(trips)))
+        search, nearby = Search(start, fixed, bounds, labels, max_iterations, checkpoint), None
+        with cluster.likelihoods(network, scheduler, threads) as likelihood:
+            make = partial(likelihood, weights=weights)
+            if self.effects:
+                estimates, penalty, nearby = fit_effects(design, trips, make, search, threads)
+                chosen = replace(design.specification, penalty=penalty)
+                design = replace(design, specification=chosen)
+            else:
+                estimates = fit_terms(design, trips, make, search)
+        return Fit(estimates, design, design.degrees(trips), frozenset(trip_digests(trips)), nearby)
 
     def likelihood(
         self,
@@ -95,7 +99,10 @@ class Model(Specification):
         threads: int | None = None,
     ) -> RoadLikelihood:
         """A function from theta, the reward terms and then the scale terms, to the
-        log-likelihood of `trips` and its gradient."""
+        log-likelihood of `trips` and its gradient.
+
+        Any effects follow in theta, the links' and then the turns'. No penalty is taken off.
+        """
         return RoadLikelihood(self._design(network, trips), trips, weights=weights, threads=threads)
 
     def define(
@@ -108,8 +115,10 @@ class Model(Specification):
 
         `trips` give the active degrees and the levels of trip attributes, if the model needs any.
         """
+        if self.effects:
+            raise InputError("Effects are learned from trips. Fit the model, or leave them out.")
         design = self._design(network, trips)
-        terms = Terms(design.rewards.terms, design.scales.terms)
+        terms = design.terms
         given = {terms.position(name): value for name, value in coefficients.items()}
         if missing := [name for at, name in enumerate(terms.labels) if at not in given]:
             raise InputError(
@@ -118,33 +127,9 @@ class Model(Specification):
             )
         estimates = Estimates.given(**terms.by_part([given[at] for at in range(len(terms))]))
         if isinstance(trips, Trips) and design.scales.uses_degrees:
-            known = KnownDegrees.of(trips, self.destination)
-            return Fit(estimates, design, known, frozenset(trip_digests(trips)))
+            return Fit(estimates, design, design.degrees(trips), frozenset(trip_digests(trips)))
         return Fit(estimates, design)
 
     def _design(self, network: Network, trips: Trips | Pairs | None) -> Design:
         queries = None if trips is None else Queries.of(trips, network, self.destination)
         return Design.of(self, network, queries)
-
-
-def _rough_optimum(
-    mce: RoadLikelihood, gmce: RoadLikelihood, fixed: Mapping[str, float], bounds: Bounds
-) -> dict[str, float]:
-    """Where GMCE starts: at the optimum of MCE, whose evaluations cost far less."""
-    terms = Terms(gmce.reward_terms, gmce.scale_terms)
-    count = len(terms.reward)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", RouteChoiceWarning)  # the fit that follows says it all
-        rough = estimate(
-            mce,
-            fixed={
-                terms.reward[at]: v for k, v in fixed.items() if (at := terms.position(k)) < count
-            },
-            bounds={
-                terms.reward[at]: v for k, v in bounds.items() if (at := terms.position(k)) < count
-            },
-            standard_errors=False,
-            max_iterations=50,
-            tolerance=1e-2,
-        )
-    return dict(zip(terms.labels, rough.reward.tolist(), strict=False))

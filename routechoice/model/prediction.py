@@ -7,13 +7,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from routechoice.arrays import Bools, Floats, Ints, starts, take
+from routechoice.arrays import Bools, Floats, Ints, owners, starts, take
 from routechoice.errors import InputError, RouteChoiceWarning, listed
 from routechoice.model.queries import Queries, place_name
-from routechoice.model.routing import Origins, Router
+from routechoice.model.routing import Origins, Router, Use
 from routechoice.network.network import Network
 from routechoice.solver.policy import Policy
 from routechoice.solver.process import Walks
+from routechoice.trips.trips import Trips
 
 Unreachable = Literal["error", "skip"]
 
@@ -46,6 +47,25 @@ def sample(router: Router, queries: Queries, seed: int, threads: int | None) -> 
 
     found = router.map(queries, draw, threads=threads, doing="Simulating trips")
     return in_order(router.design.network, queries, (answer for _, answer in found))
+
+
+def gain_from_nearby(router: Router, trips: Trips, queries: Queries, threads: int | None) -> Floats:
+    """(trips,) what the blend with nearby trips adds to each log-likelihood."""
+
+    def at_reward(reward: Floats) -> Use[Floats]:
+        def gain(members: Ints, policy: Policy, _: Origins) -> Floats:
+            start, steps = take(trips.start, members)
+            turning = trips.arc[steps] >= 0
+            arc, state = trips.arc[steps[turning]], trips.state[steps[turning]]
+            change = (policy.reward[arc] - reward[arc]) / policy.mu[state]
+            return np.bincount(owners(start)[turning], change, len(members)).astype(float)
+
+        return gain
+
+    gains, doing = np.zeros(len(trips)), "Counting nearby trips"
+    for members, gain in router.map_prepared(queries, at_reward, threads=threads, doing=doing):
+        gains[members] = gain
+    return gains
 
 
 def in_order(

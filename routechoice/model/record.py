@@ -2,24 +2,23 @@
 
 import json
 import warnings
-from dataclasses import asdict
-from itertools import pairwise
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
 from pydantic import Field, NonNegativeInt, ValidationError
 
 from routechoice import limits
-from routechoice.arrays import owners, starts
+from routechoice.arrays import Floats
 from routechoice.errors import InputError, RouteChoiceWarning
 from routechoice.estimation.estimates import Estimates
 from routechoice.estimation.record import EstimatesRecord, Strict
-from routechoice.features.degrees import Degrees
 from routechoice.files.delimited import read_text
 from routechoice.files.output import PathLike, replacing
+from routechoice.model import keyed
 from routechoice.model.design import Design
+from routechoice.model.nearby import Nearby
 from routechoice.model.scales import KnownDegrees
 from routechoice.model.specification import DegreeProtocol, DestinationKind, Specification
 from routechoice.network.network import Network
@@ -28,6 +27,7 @@ FORMAT_VERSION = 1
 
 _Count = Annotated[int, Field(ge=0, le=limits.TURNS_AT_NODE)]
 _Counts = Annotated[list[_Count], Field(min_length=2, max_length=2)]
+_Trips = Annotated[float, Field(gt=0, le=1e15)]
 
 
 class Stored(NamedTuple):
@@ -37,6 +37,7 @@ class Stored(NamedTuple):
     design: Design
     known: KnownDegrees
     training: frozenset[str]  # the digests of the training trips
+    nearby: Nearby | None
 
 
 class _Specification(Strict):
@@ -48,6 +49,9 @@ class _Specification(Strict):
     horizon: int | None
     segments: str | None
     link_size: dict[str, float] | None
+    effects: bool
+    penalty: float | None
+    nearby: bool
 
 
 class _Levels(Strict):
@@ -61,24 +65,45 @@ class _Network(Strict):
     turns: NonNegativeInt
 
 
+class _Effects(Strict):
+    """One that is left out is 0."""
+
+    links: dict[str, float]
+    turns: dict[str, dict[str, float]]  # from link, to link
+
+
+class _Nearby(Strict):
+    prior: _Trips
+    counts: dict[str, dict[str, dict[str, _Trips]]]  # destination node, from link, to link
+
+
 class _ModelFile(EstimatesRecord):
     format_version: Literal[1]
     specification: _Specification
     levels: _Levels
     network: _Network
     active_degrees: dict[str, dict[str, _Counts]]  # destination, link, [in, out]
+    effects: _Effects | None
+    nearby_trips: _Nearby | None
     training_trips: list[str]
 
 
 def write_stored(stored: Stored, path: PathLike) -> None:
     design, network = stored.design, stored.design.network
+    effects = nearby = None
+    if design.effects:
+        effects = keyed.effects_by_id(*design.effects.split(stored.estimates.effects), network)
+    if stored.nearby:
+        nearby = {"prior": stored.nearby.prior, "counts": keyed.counts_by_id(stored.nearby)}
     record = _ModelFile.of(
         stored.estimates,
         format_version=FORMAT_VERSION,
         specification=asdict(design.specification),
         levels={"reward": design.rewards.levels, "scale": design.scales.levels},
         network=_describe(network),
-        active_degrees=_degrees_by_id(stored.known, network),
+        active_degrees=keyed.degrees_by_id(stored.known, network),
+        effects=effects,
+        nearby_trips=nearby,
         training_trips=sorted(stored.training),
     )
     fields = {"format_version": FORMAT_VERSION} | record.model_dump(mode="json")
@@ -102,21 +127,18 @@ def read_stored(path: PathLike, network: Network, *, transfer: bool) -> Stored:
         design = Design.of(
             specification, network, levels=(record.levels.reward, record.levels.scale)
         )
-        estimates = record.to_estimates()
+        known, effects, nearby, unknown = _by_position(record, network)
+        estimates = record.to_estimates(effects)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    if (estimates.terms.reward, estimates.terms.scale) != (
-        design.rewards.terms,
-        design.scales.terms,
-    ):
+    if estimates.terms != design.terms:
         raise InputError(f"{path}: the parameters are not those of its formulas. Fit it again.")
-    known, unknown = _degrees_by_position(record, network)
     if unknown:
-        message = f"{path} holds {unknown:,} active degrees at places that {network.name} lacks."
+        message = f"{path} holds {unknown:,} values at places that {network.name} lacks."
         if not transfer:
             raise InputError(f"{message} The file is damaged: fit the model again.")
         warnings.warn(f"{message} They are left out.", RouteChoiceWarning, stacklevel=3)
-    return Stored(estimates, design, known, frozenset(record.training_trips))
+    return Stored(estimates, design, known, frozenset(record.training_trips), nearby)
 
 
 def _parse(path: Path) -> _ModelFile:
@@ -148,29 +170,22 @@ def _describe(network: Network) -> _Network:
     return _Network(fingerprint=network.fingerprint, links=links, turns=turns)
 
 
-def _degrees_by_id(known: KnownDegrees, network: Network) -> dict[str, dict[str, list[int]]]:
-    ids = np.r_[network.link_ids.to_numpy(object), network.node_ids.to_numpy(object)]
-    links, counts = ids[known.degrees.link], known.degrees.counts.astype(int).tolist()
-    return {
-        ids[place]: dict(zip(links[first:last], counts[first:last], strict=True))
-        for place, (first, last) in zip(
-            known.destination, pairwise(known.degrees.start), strict=True
-        )
-    }
-
-
-def _degrees_by_position(record: _ModelFile, network: Network) -> tuple[KnownDegrees, int]:
-    """The degrees, and how many belong to places that the network does not have."""
-    stored, on_links = record.active_degrees, record.specification.destination == "link"
-    ends = network.link_ids if on_links else network.node_ids
-    place = ends.get_indexer(pd.Index(list(stored), dtype=object))
-    place = place[owners(starts([len(each) for each in stored.values()]))].astype(np.int64)
-    ids = pd.Index([name for each in stored.values() for name in each], dtype=object)
-    link = network.link_ids.get_indexer(ids).astype(np.int64)
-    counts = np.array([pair for each in stored.values() for pair in each.values()], float)
-    order = np.lexsort((link, place))
-    order = order[(place[order] >= 0) & (link[order] >= 0)]
-    places, sizes = np.unique(place[order], return_counts=True)
-    degrees = Degrees(starts(sizes), link[order], counts.reshape(-1, 2)[order])
-    known = KnownDegrees(places + (0 if on_links else len(network.links)), degrees)
-    return known, len(link) - len(order)
+def _by_position(
+    record: _ModelFile, network: Network
+) -> tuple[KnownDegrees, Floats, Nearby | None, int]:
+    """The long parts, and how many of their values belong to places that the network lacks."""
+    stated, stored, counts = record.specification, record.effects, record.nearby_trips
+    if stated.effects != (stored is not None) or stated.effects != (stated.penalty is not None):
+        raise InputError("its effects and its specification disagree. Fit it again.")
+    if counts and not (stated.effects and stated.nearby and stated.horizon is None):
+        raise InputError("its specification allows no nearby trips. Fit it again.")
+    on_links = stated.destination == "link"
+    known, unknown = keyed.degrees_by_position(record.active_degrees, network, on_links=on_links)
+    effects, nearby = np.zeros(0), None
+    if stored:
+        effects, lost = keyed.effects_by_position(stored.links, stored.turns, network)
+        unknown += lost
+    if counts:
+        nearby, lost = keyed.counts_by_position(counts.counts, network)
+        nearby, unknown = replace(nearby, prior=counts.prior), unknown + lost
+    return known, effects, nearby, unknown

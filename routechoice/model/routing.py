@@ -12,6 +12,7 @@ from routechoice.errors import NoFiniteValuesError
 from routechoice.features.attributes import entered_links
 from routechoice.model.design import Design, Task
 from routechoice.model.likelihood import explained
+from routechoice.model.nearby import Nearby
 from routechoice.model.queries import Queries
 from routechoice.model.rewards import Group
 from routechoice.model.scales import KnownDegrees
@@ -42,6 +43,7 @@ class Router:
     theta: Floats
     known: KnownDegrees
     closed: Bools | None = None  # (links,) that no trip may enter
+    nearby: Nearby | None = None
 
     def map(
         self, queries: Queries, use: Use[Answer], *, threads: int | None, doing: str
@@ -56,7 +58,10 @@ class Router:
     def map_prepared(
         self, queries: Queries, prepare: Prepare[Answer], *, threads: int | None, doing: str
     ) -> Iterator[tuple[Ints, Answer]]:
-        """`map` with `use = prepare(reward)`, made once for the policies that share a reward."""
+        """`map` with `use = prepare(reward)`, made once for the policies that share a reward.
+
+        Where nearby trips are blended in, each policy has a reward of its own, made from that one.
+        """
         groups, threads = self.design.rewards.groups(queries), thread_count(threads)
         jobs = (job for group in groups for job in self._jobs(queries, group, prepare))
         with progress.task(doing, len(queries)) as advance:
@@ -88,6 +93,8 @@ class Router:
             stops[stops_of(problems, part)] = True
             mu = scales_of(problems, part, point, len(stops))
             policy = Policy(roads.topology.process, point.reward, mu, stops, value)
+            if self.nearby:
+                policy = self.nearby.blend(policy, queries.destination[group.members[own[0]]])
             theirs = Origins(start, origins.state[found], origins.reward[found])
             return group.members[own], use(group.members[own], policy, theirs)
 

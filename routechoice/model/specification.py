@@ -31,6 +31,7 @@ class Specification:
     link_size: Mapping[str, float] | None = None
     effects: bool = False
     penalty: float | None = None
+    nearby: bool = True
 
     def __post_init__(self) -> None:
         for formula in (self.reward, self.scale):
@@ -50,8 +51,12 @@ class Specification:
             object.__setattr__(self, "link_size", given)
         if self.horizon is not None:
             horizon.check(self.horizon, 1)
-        if not isinstance(self.effects, bool):
-            raise InputError(f"effects is {self.effects!r}. Give True or False.")
+        self._check_effects()
+
+    def _check_effects(self) -> None:
+        for name in ("effects", "nearby"):
+            if not isinstance(value := getattr(self, name), bool):
+                raise InputError(f"{name} is {value!r}. Give True or False.")
         if self.penalty is not None:
             object.__setattr__(self, "penalty", number(self.penalty, "The penalty"))
             if not self.effects:

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from routechoice.errors import InputError
 from routechoice.estimation.estimates import Estimates
 from routechoice.estimation.fitting import estimate
 from routechoice.estimation.record import EstimatesRecord
@@ -34,8 +33,6 @@ def test_a_subclass_adds_fields_and_supplies_the_effects():
     text = File.of(found, effects=found.effects.tolist()).model_dump_json()
     file = File.model_validate_json(text)
     assert (file.to_estimates(file.effects).theta == found.theta).all()
-    with pytest.raises(InputError, match="2 effects"):
-        file.to_estimates()
 
 
 def test_given_coefficients_round_trip():

@@ -1,0 +1,36 @@
+"""The command that maps the streets that drivers like and avoid."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import routechoice as rc
+from routechoice.cli import console
+from routechoice.cli.modelling import TransferOption
+from routechoice.cli.options import ModelArgument, NetworkArgument, NetworkReader
+from routechoice.cli.outputs import check_not_a_map, check_outputs
+
+
+def effects(
+    model: ModelArgument,
+    network: NetworkArgument,
+    out: Annotated[
+        Path,
+        typer.Option(metavar="FILE", help="The links' effects: .gpkg, .geojson, .shp or .csv."),
+    ],
+    reader: NetworkReader,
+    turns: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the turns' effects, as .csv.")
+    ] = None,
+    transfer: TransferOption = False,
+) -> None:
+    """Map the streets that drivers like and avoid, from a model fitted with --effects."""
+    check_outputs([out, turns], inputs=[model, network, reader.nodes])
+    check_not_a_map(turns)
+    found = rc.read_model(model, reader.network(network), transfer=transfer).effects()
+    found.save(out)
+    if turns:
+        found.save_turns(turns)
+    console.show(found.summary())
+    console.note(f"Wrote {out}" + (f" and {turns}" if turns else ""))

@@ -1,0 +1,236 @@
+"""The fit of a model with effects.
+
+Effects are fitted under MCE, with an L2 penalty. They fit their own trips too well for anything
+else to be learned from those: fitted beside them, μ shrinks on used links, which only undoes the
+penalty. So the trips are dealt into folds, and each trip is scored with effects fitted on the
+other folds. Those scores choose the penalty, GMCE's terms, and the weight of nearby trips.
+"""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from routechoice import progress
+from routechoice.arrays import Floats, Ints, owners, take
+from routechoice.errors import InputError, NoFiniteValuesError, RouteChoiceWarning
+from routechoice.estimation.estimates import Estimates
+from routechoice.estimation.likelihood import Evaluation, Likelihood
+from routechoice.model.design import Design
+from routechoice.model.folds import deal
+from routechoice.model.likelihood import RoadLikelihood
+from routechoice.model.nearby import Choices, Nearby
+from routechoice.model.queries import Queries
+from routechoice.model.routing import Origins, Router
+from routechoice.model.search import Make, Search, quietly, rough_rewards
+from routechoice.solver.policy import Policy
+from routechoice.trips.trips import Trips
+
+FOLDS = 5
+DOUBLINGS = 10  # how far the search for a penalty goes from 1, either way
+PRIORS = 2.0 ** np.arange(-3, 10.5, 0.5)
+# Gains in held-out log-likelihood, for trips of mean weight 1.
+WORTH_A_STEP = 0.5
+WORTH_COUNTING = 2.0
+
+
+class Penalised(NamedTuple):
+    estimates: Estimates
+    penalty: float
+    nearby: Nearby | None
+
+
+class _Fold(NamedTuple):
+    members: Ints
+    held_out: Trips
+    others: Ints
+    training: Trips
+
+
+def fit_effects(
+    design: Design, trips: Trips, make: Make, search: Search, threads: int | None
+) -> Penalised:
+    specification, plain = design.specification, design.without_scale()
+    mce, of_reward = make(plain, trips), search.of_reward(design.terms)
+    beta = rough_rewards(design, trips, make, search).reward
+    start, penalty = np.r_[beta, np.zeros(mce.effects)], specification.penalty
+    unit = float(mce.weights[mce.weights > 0].mean())
+    blends = specification.nearby and specification.horizon is None
+    folds: list[_Fold] = []
+    thetas: list[Floats] = []
+    if penalty is None or design.scales.terms or blends:
+        folds = _folds(trips, mce.weights)
+        trials = _Trials([make(plain, fold.training) for fold in folds], of_reward)
+        if penalty is None:
+            tests = [make(plain, fold.held_out) for fold in folds]
+            penalty, thetas = trials.best(tests, start, unit)
+        else:
+            thetas = trials.at(penalty, [start] * len(folds))
+    if thetas:
+        start = np.mean(thetas, axis=0)
+
+    settings = {"start": start, "penalty": _penalties(mce, penalty), "tolerance": 1e-5}
+    if design.scales.terms:
+        with quietly():
+            found = of_reward.run(mce, **settings, standard_errors=False)
+        effects = [theta[len(beta) :] for theta in thetas]
+        estimates = _fit_scale(design, trips, make, search, folds, effects, found)
+        thetas = [np.r_[estimates.reward, estimates.scale, each] for each in effects]
+    else:
+        estimates = of_reward.run(mce, **settings)
+    nearby = None
+    if blends:
+        weights = mce.weights / unit
+        if prior := _best_prior(design, folds, thetas, weights, threads):
+            nearby = replace(Nearby.of(trips, weights), prior=prior)
+    return Penalised(estimates, penalty, nearby)
+
+
+def _folds(trips: Trips, weights: Floats) -> list[_Fold]:
+    """Each has some trips of positive weight."""
+    counted = np.flatnonzero(weights > 0)
+    if len(counted) < FOLDS:
+        raise InputError(
+            f"Effects are tuned on {FOLDS} folds of the trips, but {trips.name} has only "
+            f"{len(counted)} that count. Give more trips, or leave out the effects."
+        )
+    fold = np.zeros(len(trips), np.int64)
+    fold[counted] = deal(counted, FOLDS, seed=0)
+    sides = [(np.flatnonzero(fold == k), np.flatnonzero(fold != k)) for k in range(FOLDS)]
+    return [_Fold(own, trips.select(own), rest, trips.select(rest)) for own, rest in sides]
+
+
+def _penalties(likelihood: Likelihood, penalty: float) -> Floats:
+    return np.r_[np.zeros(len(likelihood.reward_terms)), np.full(likelihood.effects, penalty)]
+
+
+@dataclass(frozen=True)
+class _Trials:
+    """Fits of MCE with effects to each fold's training trips."""
+
+    likelihoods: list[RoadLikelihood]
+    search: Search
+
+    def at(self, penalty: float, starts: list[Floats]) -> list[Floats]:
+        thetas = []
+        with progress.task(f"Cross-validating the penalty {penalty:g}", len(starts)) as advance:
+            for likelihood, start in zip(self.likelihoods, starts, strict=True):
+                penalties = _penalties(likelihood, penalty)
+                found = self.search.roughly(
+                    likelihood, start=start, penalty=penalties, tolerance=0.1, max_iterations=300
+                )
+                thetas.append(found.theta)
+                advance()
+        return thetas
+
+    def best(
+        self, tests: list[RoadLikelihood], start: Floats, unit: float
+    ) -> tuple[float, list[Floats]]:
+        """Double the penalty, or else halve it, for as long as the `tests` gain by it."""
+        penalty, thetas = unit, self.at(unit, [start] * len(tests))
+        score = _score(tests, thetas)
+        for factor in (2.0, 0.5):
+            for _ in range(DOUBLINGS):
+                tried = self.at(factor * penalty, thetas)
+                if (new := _score(tests, tried)) < score + WORTH_A_STEP * unit:
+                    break
+                penalty, thetas, score = factor * penalty, tried, new
+            if penalty != unit:
+                break
+        return penalty, thetas
+
+
+def _score(tests: list[RoadLikelihood], thetas: list[Floats]) -> float:
+    try:
+        return sum(test(theta)[0] for test, theta in zip(tests, thetas, strict=True))
+    except NoFiniteValuesError:
+        return -np.inf
+
+
+class _HeldOut(Likelihood):
+    """Of the named terms, each fold being scored with the effects and degrees of the others."""
+
+    def __init__(
+        self, whole: RoadLikelihood, parts: list[tuple[Ints, RoadLikelihood, Floats]]
+    ) -> None:
+        self.reward_terms, self.scale_terms = whole.reward_terms, whole.scale_terms
+        self.weights, self.fingerprint = whole.weights, whole.fingerprint
+        self._sizes, self._parts = whole.typical_sizes()[: -whole.effects], parts
+
+    def evaluate(self, theta: Floats) -> Evaluation:
+        per_trip, gradient = np.empty(len(self.weights)), np.zeros(len(theta))
+        for members, likelihood, effects in self._parts:
+            per_trip[members], slope = likelihood.evaluate(np.r_[theta, effects])
+            gradient += slope[: len(theta)]
+        return Evaluation(per_trip, gradient)
+
+    def typical_sizes(self) -> Floats:
+        return self._sizes
+
+    def confirm(self, theta: Floats) -> bool:
+        answers = [part.confirm(np.r_[theta, effects]) for _, part, effects in self._parts]
+        return all(answers)
+
+
+def _fit_scale(
+    design: Design,
+    trips: Trips,
+    make: Make,
+    search: Search,
+    folds: list[_Fold],
+    effects: list[Floats],
+    mce: Estimates,
+) -> Estimates:
+    """GMCE's reward and scale terms from the held-out folds, with the effects of `mce`."""
+    whole, terms = make(design, trips), design.terms
+    parts = [
+        (fold.members, make(design, fold.held_out, known=design.degrees(fold.training)), theirs)
+        for fold, theirs in zip(folds, effects, strict=True)
+    ]
+    start = dict(zip(terms.labels, mce.reward.tolist(), strict=False))
+    start |= {terms.labels[terms.position(name)]: v for name, v in (search.start or {}).items()}
+    found = search.run(_HeldOut(whole, parts), start=start, checkpoint=None)
+    if found.converged and not mce.converged:
+        warnings.warn(mce.warnings[0], RouteChoiceWarning, stacklevel=4)
+        found = replace(
+            found, converged=False, reason=mce.reason, warnings=(mce.warnings[0], *found.warnings)
+        )
+    theta = np.r_[found.theta, mce.effects]
+    return replace(
+        found,
+        theta=theta,
+        log_likelihood=whole(theta)[0],
+        degrees_of_freedom=None,
+        evaluations=found.evaluations + mce.evaluations,
+    )
+
+
+def _best_prior(
+    design: Design, folds: list[_Fold], thetas: list[Floats], weights: Floats, threads: int | None
+) -> float | None:
+    """The α that suits the held-out trips best, or None if nearby trips do not help."""
+    gains = np.zeros(len(PRIORS))
+    for fold, theta in zip(folds, thetas, strict=True):
+        router = Router(design, theta, design.degrees(fold.training))
+        nearby = Nearby.of(fold.training, weights[fold.others])
+        gains += _gains(router, nearby, fold.held_out, weights[fold.members], threads)
+    return float(PRIORS[gains.argmax()]) if gains.max() > WORTH_COUNTING else None
+
+
+def _gains(
+    router: Router, nearby: Nearby, trips: Trips, weights: Floats, threads: int | None
+) -> Floats:
+    """What `nearby` adds to the log-likelihood of `trips` at each of `PRIORS`."""
+    queries = Queries.of(trips, trips.network, router.design.specification.destination)
+
+    def of_destination(members: Ints, policy: Policy, _: Origins) -> Floats:
+        choices = nearby.choices(policy, queries.destination[members[0]])
+        start, steps = take(trips.start, members)
+        counted = np.isin(trips.arc[steps], choices.arc)
+        at = np.searchsorted(choices.arc, trips.arc[steps[counted]])
+        taken, weight = Choices(*(x[at] for x in choices)), weights[members][owners(start)[counted]]
+        return np.array([(weight * taken.log_gain(prior)).sum() for prior in PRIORS])
+
+    found = router.map(queries, of_destination, threads=threads, doing="Weighing nearby trips")
+    return sum((gains for _, gains in found), np.zeros(len(PRIORS)))
