@@ -1,7 +1,8 @@
 """What a column of cells means: text, or numbers however they are spelled."""
 
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from routechoice.arrays import Bools, Floats
+from routechoice.arrays import Bools, Floats, Ints
 
 EXACT_INTEGERS = 2**53
 
@@ -26,6 +27,19 @@ def quoted(value: object) -> str:
     """A user's value as a message shows it: in quotes, on one line, and not too long."""
     text = str(value)
     return json.dumps(text if len(text) <= 60 else text[:57] + "...", ensure_ascii=False)
+
+
+def near_miss(wanted: str, known: Iterable[str]) -> str:
+    """A sentence for a message, if an unknown id is a `known` one as a spreadsheet respells it."""
+
+    def bare(id: str) -> str:
+        return re.sub(r"^0+(?=\d)|[.,]0+$", "", id).casefold()
+
+    target = bare(wanted)
+    twin = next((id for id in known if bare(id) == target and id != wanted), None)
+    if twin is None:
+        return ""
+    return f" Ids are text, so {quoted(wanted)} is not {quoted(twin)}: spell them alike."
 
 
 def as_text(column: pd.Series) -> pa.Array:
@@ -53,12 +67,22 @@ def _spelled(cell: Any) -> str:
     return str(cell)
 
 
+def positions(wanted: pd.Series, among: pd.Series) -> Ints:
+    """Where each id is `among` distinct ids, or -1. No Python string is made on the way."""
+    return pc.index_in(as_text(wanted), as_text(among)).fill_null(-1).to_numpy().astype(np.int64)
+
+
 def matches(text: pa.Array, pattern: str) -> Bools:
     return pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
 
 
 def is_empty(text: pa.Array) -> Bools:
     return pc.binary_length(text).to_numpy() == 0
+
+
+def is_missing(text: pa.Array) -> Bools:
+    """The cells that are empty, or hold what R, pandas, SQL or Excel write for no number."""
+    return matches(text, r"^(?i:|na|nan|#?n/a|null)$")
 
 
 def decimal_mark(text: pa.Array) -> str | None:

@@ -1,26 +1,21 @@
 """From the bytes of a CSV-like file to its header and cells, all as text."""
 
-import bz2
 import csv
-import gzip
 import io
 import itertools
-import lzma
 import re
-import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from routechoice import limits
 from routechoice.errors import InputError
+from routechoice.files import packed
 
 _DELIMITERS = ",;\t|"
 _HEAD_ROWS = 50
 _HEAD_CHARACTERS = 100_000  # under the csv module's limit on a cell
-_PACKED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
 def plain(name: str) -> str:
@@ -28,20 +23,23 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_-]", "", name).casefold()
 
 
-def read_text(path: Path, encoding: str = "utf-8") -> str:
-    """The text of a file, unpacked if its name ends in .gz, .bz2 or .xz."""
-    content = bytearray()
+def read_text(path: Path, encoding: str = "utf-8", *, most_rows: int | None = None) -> str:
+    """The text of a file, unpacked if its name ends in .gz, .bz2 or .xz.
+
+    Splitting text costs far more than reading it, so a file past `most_rows` is refused here.
+    """
+    content, remedy = bytearray(), "Save it as Parquet."
     try:
-        with _PACKED.get(path.suffix.lower(), open)(path, "rb") as stream:
+        if path.is_file():  # a pipe can be read only once
+            packed.require_size(path, limits.TABLE_BYTES, remedy)
+        with packed.unpacked(path) as stream:
             while block := stream.read(2**24):
                 content += block
-                limits.require_within(
-                    len(content), limits.TABLE_BYTES, f"bytes in {path}", "Save it as Parquet."
-                )
+                limits.require_within(len(content), limits.TABLE_BYTES, f"bytes in {path}", remedy)
         text = content.decode(encoding).removeprefix("\ufeff")
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the name and the folder.") from None
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+    except packed.DAMAGE as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"{path} cannot be read: {reason}. Give a whole, readable file.") from None
     except LookupError:
@@ -51,6 +49,9 @@ def read_text(path: Path, encoding: str = "utf-8") -> str:
         raise _not_text(path, line, encoding) from None
     if "\0" in text:
         raise _not_text(path, text.count("\n", 0, text.index("\0")) + 1, encoding)
+    if most_rows is not None:
+        rows = text.count("\n") - 1
+        limits.require_within(rows, most_rows, f"rows in {path}", "Keep the part that you need.")
     return text
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -121,15 +122,15 @@ class Table:
                 "has lost digits as a floating-point number. Store ids as text or integers.",
             )
         text = cells.as_text(series)
-        self.refuse(
-            cells.matches(text, r"^\d[.,]\d+[eE]\+[12]\d$"),
-            column,
-            "is an id that a spreadsheet has rounded. Export it again, with the ids as text.",
-        )
-        ids = text.to_numpy(zero_copy_only=False)
+        if series.dtype.kind not in "iu":
+            self.refuse(
+                cells.matches(text, r"^\d[.,]\d+[eE]\+[12]\d$"),
+                column,
+                "is an id that a spreadsheet has rounded. Export it again, with the ids as text.",
+            )
         if not allow_empty:
-            self.refuse(ids == "", column, "")
-        return ids
+            self.refuse(cells.is_empty(text), column, "")
+        return text.to_numpy(zero_copy_only=False)
 
     def numbers(self, column: str, allow_empty: bool = False) -> Floats:
         """Finite numbers, with NaN for empty cells if those are allowed."""
@@ -141,7 +142,7 @@ class Table:
     def times(self, column: str) -> Floats:
         """Seconds, from numbers, ISO 8601 or any other spelling that has one meaning."""
         numbers, empty = self._numbers(column)
-        self.refuse(empty, column, "")
+        self.refuse(empty, column, "is not a time. Fill it in, or remove the row.")
         if 2 * np.isnan(numbers).sum() > len(numbers):
             return times.as_seconds(pd.Series(self.text(column), dtype=object), self.where)
         return times.from_numbers(self.numbers(column), self.where)
@@ -172,8 +173,11 @@ class Table:
         typed = {name: self.attribute(name) for name in self.frame if name not in without}
         return replace(self, frame=pd.DataFrame(typed, index=self.frame.index))
 
-    def refuse(self, bad: Bools, column: str, problem: str) -> None:
-        """Raise for the first `bad` record. `problem` follows its value, and gives the remedy."""
+    def refuse(self, bad: Bools, column: str, problem: str, known: Iterable[str] = ()) -> None:
+        """Raise for the first `bad` record. `problem` follows its value, and gives the remedy.
+
+        `known` holds the ids that the value should have been one of.
+        """
         if not bad.any():
             return
         i = int(bad.argmax())
@@ -182,7 +186,7 @@ class Table:
             f"{quoted(value)} {problem}" if value else "is empty. Fill it in, or remove the row."
         )
         count = f" {bad.sum():,} of {len(bad):,} rows are at fault." if bad.sum() > 1 else ""
-        raise InputError(f"{self.where(i)}: {column} {fault}{count}")
+        raise InputError(f"{self.where(i)}: {column} {fault}{cells.near_miss(value, known)}{count}")
 
     def _numbers(self, column: str) -> tuple[Floats, Bools]:
         series = self.frame[column]
@@ -191,7 +195,7 @@ class Table:
             return np.where(np.isfinite(numbers), numbers, np.nan), np.isnan(numbers)
         text = cells.as_text(series)
         try:
-            return cells.as_numbers(text, lambda: self._decimal_mark), cells.is_empty(text)
+            return cells.as_numbers(text, lambda: self._decimal_mark), cells.is_missing(text)
         except cells.AmbiguousNumberError as error:
             i = error.args[0]
             raise InputError(
@@ -206,12 +210,20 @@ class Table:
         return cells.decimal_mark(pa.concat_arrays(text)) if text else None
 
 
-def read_table(path: PathLike, *, encoding: str = "utf-8", expect: Collection[str] = ()) -> Table:
+def read_table(
+    path: PathLike,
+    *,
+    encoding: str = "utf-8",
+    expect: Collection[str] = (),
+    most_rows: int | None = None,
+) -> Table:
     """A CSV-like or Parquet file. Names in `expect` help to find a header under a title."""
     path, name = Path(path), str(path)
     if path.suffix.lower() in PARQUET_SUFFIXES:
         return Table.from_frame(_read_parquet(path), name)
-    grid, delimiter = delimited.split_cells(delimited.read_text(path, encoding), name, expect)
+    grid, delimiter = delimited.split_cells(
+        delimited.read_text(path, encoding, most_rows=most_rows), name, expect
+    )
     rows = grid.index.to_numpy()[1:]
     names: list[str] = []
     columns: list[pd.Series] = []
@@ -232,7 +244,24 @@ def read_table(path: PathLike, *, encoding: str = "utf-8", expect: Collection[st
         raise InputError(f"{name} has no header. Add a first row that names the columns.")
     table = Table.from_frame(pd.concat(columns, axis=1, keys=names), name)
     # Files that were joined end to end repeat their header.
-    return replace(table, rows=rows).select(filled & ~is_header)
+    table = replace(table, rows=rows).select(filled & ~is_header)
+    _refuse_totals(table)
+    return table
+
+
+def _refuse_totals(table: Table) -> None:
+    """A spreadsheet's last row of sums would pass for a link, a node or a pair."""
+    labels = {plain(str(cell)).rstrip(":") for row in table.frame.tail(1).values for cell in row}
+    if len(table) < 3 or labels.isdisjoint(("total", "totals", "grandtotal", "sum")):
+        return
+    for column in table.frame:
+        with suppress(InputError):
+            numbers = table.numbers(column, allow_empty=True)
+            if numbers[-1] > 0 and np.isclose(np.nansum(numbers[:-1]), numbers[-1]):
+                break
+    else:
+        return
+    raise InputError(f"{table.where(-1)}: this is a row of totals, not a record. Remove it.")
 
 
 def as_table(source: PathLike | pd.DataFrame | Table, name: str, **reading: Any) -> Table:

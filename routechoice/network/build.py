@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from routechoice.files.tables import Table, as_table
 from routechoice.network import columns
+from routechoice.network.formats.osm.tags import ATTRIBUTION
 from routechoice.network.network import Network
 from routechoice.network.topology import read_topology
 from routechoice.network.turns import (
@@ -51,11 +52,11 @@ def build_network(
     source = as_table(links, "the links")
     topology = read_topology(source)
 
+    points = None if nodes is None else as_table(nodes, "the nodes")
     placed, report = None, dict(report or {})
     if geometry is not None or nodes is not None or columns.shapes(source):
         from routechoice.network.placement import place
 
-        points = None if nodes is None else as_table(nodes, "the nodes")
         placed = place(topology, source, geometry, points, crs)
     if placed and placed.reversed:
         report["lines_reversed"] = placed.reversed
@@ -75,7 +76,7 @@ def build_network(
         nodes=placed.nodes if placed else None,
         geometry=placed.lines if placed else None,
         crs=placed.crs if placed else None,
-        attribution=attribution,
+        attribution=attribution or (ATTRIBUTION if columns.has_osm_ids(source, points) else None),
         report=report,
         link_ids=topology.link_ids,
         node_ids=topology.node_ids,

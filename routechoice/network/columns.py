@@ -4,6 +4,7 @@ import numpy as np
 
 from routechoice.arrays import Bools
 from routechoice.files import cells
+from routechoice.files.delimited import plain
 from routechoice.files.tables import Table
 
 LINK_ID = ("link_id", "edge_id", "arc_id", "id", "link")
@@ -21,7 +22,7 @@ FROM_LINK = ("from_link", "from_link_id", "ib_link_id", "from_edge", "from")
 TO_LINK = ("to_link", "to_link_id", "ob_link_id", "to_edge", "to")
 SPEED = ("speed", "speed_kph", "speed_kmh", "speed_mph", "free_speed", "speed_limit", "maxspeed")
 
-_WKT_OR_WKB = r"(?i)^(srid=\d+;)?(multi)?(point|linestring)[ zm]*\(|^0[01]\w{40}"
+_SHAPE = r'(?i)^(srid=\d+;)?(multi)?(point|linestring)[ zm]*\(|^0[01]\w{40}|^\{.*"coordinates"'
 _FEATURES = ("travel_time", "length", "link_constant", "left_turn", "right_turn", "u_turn")
 
 
@@ -47,7 +48,7 @@ def shapes(table: Table) -> str | None:
     for alias in GEOMETRY:
         if (column := table.find(alias)) is not None:
             sample = cells.as_text(table.frame[column].dropna().head(100))
-            if alias == "geometry" or cells.matches(sample, _WKT_OR_WKB).any():
+            if alias == "geometry" or cells.matches(sample, _SHAPE).any():
                 return column
     return None
 
@@ -56,6 +57,12 @@ def attributes(table: Table, *, without: list[str | None]) -> dict[str, object]:
     """The other columns, typed. Those that stand for a standard feature take its spelling."""
     spelling = {table.find(name): name for name in _FEATURES}
     return dict(table.attributes(without=without).frame.rename(columns=spelling))
+
+
+def has_osm_ids(*tables: Table | None) -> bool:
+    """Whether an export shows that it was made from OpenStreetMap, which must then be credited."""
+    names = {plain(column) for table in tables if table is not None for column in table.frame}
+    return not names.isdisjoint(("osmid", "osmwayid", "osmwayids", "osmnodeid"))
 
 
 def is_centroid(nodes: Table) -> Bools:

@@ -41,31 +41,33 @@ def find_table(folder: Path, kind: str) -> Path | None:
 
 
 def read_about(folder: Path) -> About:
+    """Raises for a folder of a newer format version, before looking at anything else in it."""
     path = folder / ABOUT
     if not path.exists():
         return About()
     remedy = "Correct it, or remove the file and give the CRS with --crs."
+    text = read_text(path)
     try:
-        content = json.loads(read_text(path))
+        content = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not JSON: {error}. {remedy}") from None
     if not isinstance(content, dict):
         raise InputError(f"{path} does not hold a JSON object. {remedy}")
     version = content.get("format_version", FORMAT_VERSION)
-    if isinstance(version, int) and version > FORMAT_VERSION:
+    if isinstance(version, int | float) and version > FORMAT_VERSION:
         raise InputError(
             f"{path} has format version {version}, which is newer than the {FORMAT_VERSION} that "
             "this routechoice reads. Upgrade routechoice, or import the network again."
         )
-    kinds: dict[str, Any] = {
-        "format_version": int,
-        "crs": str | int,
-        "attribution": str,
-        "report": dict,
+    kinds: dict[str, tuple[Any, str]] = {
+        "format_version": (int | float, "a number"),
+        "crs": (str | int, "text or an EPSG number"),
+        "attribution": (str, "text"),
+        "report": (dict, "an object"),
     }
-    for key, kind in kinds.items():
+    for key, (kind, wanted) in kinds.items():
         if content.get(key) is not None and not isinstance(content[key], kind):
-            raise InputError(f'{path}: "{key}" has the wrong type of value. {remedy}')
+            raise InputError(f'{path}: "{key}" has the wrong type: it must be {wanted}. {remedy}')
     return About(content.get("crs"), content.get("attribution"), content.get("report") or {})
 
 

@@ -1,5 +1,8 @@
 """The shapes of links: read, checked, pointed the way that traffic goes, and joined into paths."""
 
+import json
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 import shapely
@@ -15,10 +18,15 @@ _SRID = r"^SRID=\d+;"  # how PostGIS begins its WKT
 _FLAT_WKT = "(multi)?(point|linestring|polygon)"
 _WKB_LINE = "010200|00..000002"
 _NESTING_WKB_DIGITS = 100_000
+_GEOJSON = {
+    "Point": shapely.Point,
+    "LineString": shapely.LineString,
+    "MultiLineString": shapely.MultiLineString,
+}
 
 
 def parse_shapes(table: Table, column: str) -> Shapes:
-    """A column of WKT, WKB or shapely objects, with None for empty cells."""
+    """A column of WKT, WKB, GeoJSON or shapely objects, with None for empty cells."""
     values = table.frame[column].to_numpy(object)
     if shapely.is_geometry(values).any():
         return np.where(shapely.is_geometry(values), values, np.array(None))
@@ -34,9 +42,19 @@ def parse_shapes(table: Table, column: str) -> Shapes:
             shapes[written] = shapely.from_wkt(text[written].to_numpy(), on_invalid="ignore")
         except NotImplementedError:
             raise InputError(f"{table.name} has curved shapes. Export them as lines.") from None
+    for i in np.flatnonzero(text.str.startswith("{").to_numpy(bool)):
+        shapes[i] = _from_geojson(text[i])
     bad = shapely.is_missing(shapes) & (text != "").to_numpy(bool)
     table.refuse(bad, column, "is not WKT. Write a shape as LINESTRING (x y, x y) or POINT (x y).")
     return shapes
+
+
+def _from_geojson(text: str) -> shapely.Geometry | None:
+    faults = (ValueError, TypeError, LookupError, OverflowError, RecursionError)
+    with suppress(*faults, shapely.errors.ShapelyError), np.errstate(all="ignore"):
+        shape = json.loads(text)
+        return _GEOJSON[shape["type"]](shape["coordinates"])
+    return None
 
 
 def link_lines(links: Table, shapes: Shapes | None, ends: Floats | None) -> Shapes:

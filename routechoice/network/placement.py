@@ -7,6 +7,8 @@ import pandas as pd
 import shapely
 from numpy.typing import ArrayLike
 
+from routechoice.errors import InputError
+from routechoice.files.cells import near_miss, positions, quoted
 from routechoice.files.tables import Table
 from routechoice.network import columns
 from routechoice.network.lines import (
@@ -46,7 +48,14 @@ def place(
     points, ends = None, None
     if nodes is not None:
         points = node_points(nodes)
-        xy = points.set_index("node_id")[["x", "y"]].reindex(topology.node_ids).to_numpy(float)
+        row = positions(pd.Series(topology.node_ids), points["node_id"])
+        if len(points) and (row < 0).all():
+            raise InputError(
+                f"{nodes.name} has none of the nodes of {links.name}, such as "
+                f"{quoted(topology.node_ids[0])}. Check which column holds the ids (--column "
+                f"node_id=NAME).{near_miss(topology.node_ids[0], points['node_id'])}"
+            )
+        xy = np.vstack([points[["x", "y"]].to_numpy(float), [np.nan, np.nan]])[row]
         ends = np.stack([xy[from_node], xy[to_node]], axis=1)
     lines = link_lines(links, shapes if drawn else None, ends)
     system = checked_crs(crs, vertices(lines)[0], links.name if drawn or not nodes else nodes.name)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from routechoice import progress
 from routechoice.errors import InputError
 from routechoice.files.output import PathLike
-from routechoice.network import borlange, tabular
+from routechoice.network import borlange, folder, tabular
 from routechoice.network.formats import recognise
 from routechoice.network.network import Network
 from routechoice.network.options import NetworkOptions
@@ -36,6 +36,7 @@ _UNITS = ("length_unit", "speed_unit", "time_unit")
 _TABLES = ("crs", "columns", "nodes", *_UNITS)
 _AREA = ("bbox", "polygon")
 _LAYER = ("crs", "columns", "layer", "two_way", "snap", *_UNITS)
+_TABLE = (*_TABLES, "two_way", "snap")
 _SPECIAL = tuple(dict.fromkeys(_TABLES + _AREA + _LAYER))
 
 _PLACE = Format(f"a name such as {PLACE}Porto", _lazily("osm.place", "read_place"), _AREA)
@@ -49,8 +50,9 @@ FORMATS: dict[Callable[[Path], bool], Format] = {
     recognise.is_tntp: Format("a TNTP _net file", _lazily("tntp", "read_tntp"), _TABLES),
     recognise.is_osm: Format("an OSM file", _lazily("osm.read", "read_osm"), _AREA),
     recognise.is_graphml: Format("an osmnx GraphML file", _lazily("osm.graph", "read_graphml"), ()),
+    recognise.is_arcs: Format("an .arcs file", _lazily("arcs", "read_arcs"), ("crs", "nodes")),
     recognise.is_layer: Format("a GIS layer of lines", _lazily("layer", "read_lines"), _LAYER),
-    tabular.is_table: Format("a table of links", tabular.read_links, _TABLES),
+    tabular.is_table: Format("a table of links", tabular.read_links, _TABLE),
 }
 
 
@@ -111,6 +113,8 @@ def read_network(
 def _format_of(path: Path) -> Format:
     try:
         path.stat()
+        if path.is_dir():
+            folder.read_about(path)  # a newer folder may hold files that no format here knows
         found = next((known for recognises, known in FORMATS.items() if recognises(path)), None)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the name and the folder.") from None

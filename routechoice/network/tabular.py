@@ -2,9 +2,15 @@
 
 import itertools
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
+from routechoice import limits
 from routechoice.errors import InputError, RouteChoiceWarning
+from routechoice.files.output import PathLike
 from routechoice.files.paths import split_paths
 from routechoice.files.tables import Table, read_table
 from routechoice.network import columns, folder
@@ -13,7 +19,7 @@ from routechoice.network.network import Network
 from routechoice.network.options import NetworkOptions
 
 _HEADERS = {
-    "links": columns.LINK_ID + columns.FROM_NODE + columns.TO_NODE,
+    "links": columns.LINK_ID + columns.FROM_NODE + columns.TO_NODE + columns.GEOMETRY,
     "nodes": columns.NODE_ID + columns.X + columns.Y,
     "turns": columns.FROM_LINK + columns.TO_LINK,
     "restrictions": ("path",),
@@ -30,11 +36,26 @@ def is_table(path: Path) -> bool:
 
 def read_folder(path: Path, options: NetworkOptions) -> Network:
     about = folder.read_about(path)
-    return _read({kind: folder.find_table(path, kind) for kind in _HEADERS}, about, options)
+    files = {kind: folder.find_table(path, kind) for kind in _HEADERS}
+    if options.nodes is not None:
+        del files["nodes"]
+    tables = {kind: _table(kind, file, options) for kind, file in files.items() if file}
+    return _build(tables, about, options)
 
 
 def read_links(path: Path, options: NetworkOptions) -> Network:
-    network = _read({"links": path}, folder.About(), options)
+    """One table. With shapes and no node ids, or with a layer's options, it is a GIS layer."""
+    links = _table("links", path, options)
+    mapped = links.renamed({k: v for k, v in options.columns.items() if links.find(v)})
+    as_layer = options.two_way is not None or options.snap is not None
+    if as_layer or (columns.shapes(mapped) and not columns.names_nodes(mapped)):
+        from routechoice.network.formats.layer import read_table_of_lines
+
+        if options.nodes is not None:
+            raise InputError(f"--nodes has no meaning for {path}, read as a layer. Leave it out.")
+        links = links.renamed(options.columns)
+        return read_table_of_lines(path, links, replace(options, columns={}))
+    network = _build({"links": links}, folder.About(), options)
     if folder.find_table(path.parent, "links") == path:
         for kind in ("turns",) if options.nodes else ("turns", "nodes"):
             if beside := folder.find_table(path.parent, kind):
@@ -43,20 +64,20 @@ def read_links(path: Path, options: NetworkOptions) -> Network:
     return network
 
 
-def _read(files: dict[str, Path | None], about: folder.About, options: NetworkOptions) -> Network:
+def _table(kind: str, file: PathLike, options: NetworkOptions) -> Table:
+    expect = (*_HEADERS[kind], *options.columns.values())
+    most = {"links": limits.LINKS, "turns": limits.TURNS}.get(kind)
+    return read_table(file, encoding=options.encoding, expect=expect, most_rows=most)
+
+
+def _build(tables: dict[str, Table], about: folder.About, options: NetworkOptions) -> Network:
     if options.nodes is not None:
-        files["nodes"] = Path(options.nodes)
-    theirs = tuple(options.columns.values())
-    tables = {
-        kind: read_table(file, encoding=options.encoding, expect=_HEADERS[kind] + theirs)
-        for kind, file in files.items()
-        if file is not None
-    }
+        tables["nodes"] = _table("nodes", options.nodes, options)
     mappings: dict[str, dict[str, str]] = {kind: {} for kind in tables}
     for ours, name in options.columns.items():
         mappings[_table_of(ours, name, tables)][ours] = name
     tables = {kind: table.renamed(mappings[kind]) for kind, table in tables.items()}
-    return build_network(
+    network = build_network(
         tables["links"],
         nodes=tables.get("nodes"),
         turns=tables.get("turns"),
@@ -66,6 +87,27 @@ def _read(files: dict[str, Path | None], about: folder.About, options: NetworkOp
         report=about.report,
         **options.units,
     )
+    if "turns" not in tables:
+        _warn_of_missing_directions(network)
+    return network
+
+
+def _warn_of_missing_directions(network: Network) -> None:
+    """A table's row is one direction, which surprises those who store a two-way road once."""
+    links, column = network.link_table, network.link_table.find("oneway")
+    if column is None:
+        return
+    two_way = pd.Series(links.text(column), dtype=object).str.lower().isin(["no", "false", "0"])
+    tail, head, nodes = network.from_node, network.to_node, len(network.node_ids)
+    lone = two_way.to_numpy() & ~np.isin(head * nodes + tail, tail * nodes + head)
+    if 2 * lone.sum() > two_way.sum():
+        warnings.warn(
+            f"{links.where(lone.argmax())}: {column} says that this road is two-way, but no row "
+            f"runs back, so it is one link. Such rows in all: {lone.sum():,}. Add a row for each "
+            "direction or, if the rows have shapes, give this file with --two-way.",
+            RouteChoiceWarning,
+            stacklevel=2,
+        )
 
 
 def _table_of(ours: str, theirs: str, tables: dict[str, Table]) -> str:

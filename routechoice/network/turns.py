@@ -62,7 +62,8 @@ def listed_turns(turns: Table, topology: Topology) -> Turns:
     names = [turns.require(*c, option="--column") for c in (columns.FROM_LINK, columns.TO_LINK)]
     tail, head = (link_ids.get_indexer(pd.Index(turns.ids(c), dtype=object)) for c in names)
     for column, position in zip(names, (tail, head), strict=True):
-        turns.refuse(position < 0, column, f"is not in {links.name}. Add it, or remove the turn.")
+        problem = f"is not in {links.name}. Add it, or remove the turn."
+        turns.refuse(position < 0, column, problem, link_ids)
     node = topology.to_node[tail]
     _limit(np.bincount(node, minlength=1), topology, turns.name, "List fewer turns.")
     apart = node != topology.from_node[head]

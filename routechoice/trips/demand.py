@@ -115,6 +115,7 @@ def _with_centroids(table: Table, network: Network) -> Table:
             column,
             f"has no centroid in {network.name}. The zones without one are {listed(unknown)}. "
             "Give one node of each that zone_id, or the node_type centroid, or remove the rows.",
+            centroid.index,
         )
     nodes = {end: centroid.reindex(ids).to_numpy() for end, ids in zones.items()}
     return replace(table, frame=table.frame.assign(**nodes))

@@ -107,7 +107,7 @@ def _end(table: Table, network: Network, side: str) -> dict[str, Ints]:
             ends[name] = known.get_indexer(pd.Index(ids, dtype=object)).astype(np.int64)
             unknown = (ends[name] < 0) & (ids != "")
             problem = f"is not a {kind} of {network.name}. Correct it, or remove the row."
-            table.refuse(unknown, column, problem)
+            table.refuse(unknown, column, problem, known)
     table.refuse((ends[link] < 0) & (ends[node] < 0), last, "")
     ends[node][ends[link] >= 0] = -1
     return ends

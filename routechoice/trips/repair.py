@@ -9,7 +9,7 @@ import pandas as pd
 
 from routechoice.arrays import Bools, Ints, owners, starts
 from routechoice.errors import InputError, RouteChoiceWarning
-from routechoice.files.cells import quoted
+from routechoice.files.cells import near_miss, quoted
 from routechoice.files.tables import Texts
 from routechoice.network import Network
 from routechoice.trips.records import Records
@@ -94,13 +94,17 @@ def _remedy(steps: _Steps, bad: Bools, splittable: bool) -> str:
     choices = ["--bad-trips skip to leave them out"] if not bad.all() else []
     choices += ["--bad-trips split to cut them at the fault"] if splittable else []
     advice = [f"Use {', or '.join(choices)}."] if choices else []
-    if 2 * bad.sum() > len(bad):
+    records, network = steps.records, steps.network
+    known = network.link_ids if records.kind == "link" else network.node_ids
+    stated = pd.Index(records.items)
+    if len(unknown := stated[~stated.isin(known)]) and (hint := near_miss(unknown[0], known)):
+        advice.insert(0, hint.strip())
+    elif 2 * bad.sum() > len(bad):
         advice.append(
             "Check that the trips belong to this network and are in driving order, and which "
             "column holds the network's link ids (--column link_id=NAME)."
         )
-        stated = pd.Index(steps.records.items)
-        if steps.records.kind == "link" and stated.isin(steps.network.node_ids).all():
+        if records.kind == "link" and stated.isin(network.node_ids).all():
             advice.append("If they list nodes, name the column node_id or node_path.")
     return f"{bad.sum():,} of {len(bad):,} trips {verb} such faults.\n{' '.join(advice)}"
 

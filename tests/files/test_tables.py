@@ -102,6 +102,19 @@ def test_only_finite_numbers_are_numbers(read, cell):
         read(f"id,x\na,1\nb,{cell}\n").numbers("x")
 
 
+@pytest.mark.parametrize("cell", ["NA", "NaN", "n/a", "#N/A", "NULL"])
+def test_another_programs_word_for_no_number_is_an_empty_cell(read, cell):
+    table = read(f"id,x\n{cell},1.5\nb,{cell}\n")
+    np.testing.assert_array_equal(table.attribute("x"), [1.5, np.nan])
+    assert table.ids("id").tolist() == table.attribute("id").tolist() == [cell, "b"]
+
+
+def test_a_row_of_totals_is_named(read):
+    with pytest.raises(InputError, match="row 4: this is a row of totals"):
+        read("id,u,v\na,1,2\nb,2,3\nTotal:,3,5\n")
+    assert len(read("id,u,v\na,1,2\nb,2,3\nTotal,4,1\n")) == 3
+
+
 def test_attributes_become_numbers_only_where_nothing_is_lost(read):
     frame = (
         read(

@@ -190,8 +190,8 @@ def test_a_fault_is_named(options, message):
 def test_faults_in_the_links_are_named():
     with pytest.raises(InputError, match='row 3: the link id "1" is a duplicate of row 1'):
         build_network(links("1 a b", "2 b c", "1 c a"))
-    with pytest.raises(InputError, match=r'row 2: cost "n/a" is not a finite number'):
-        build_network(links("1 a b", "2 b c", cost=["1", "n/a"])).link_numbers("cost")
+    with pytest.raises(InputError, match=r'row 2: cost "free" is not a finite number'):
+        build_network(links("1 a b", "2 b c", cost=["1", "free"])).link_numbers("cost")
     with pytest.warns(RouteChoiceWarning, match='"2" and "2.0"'):
         build_network(links("1 1 2", "2 2.0 3"))
     with pytest.warns(RouteChoiceWarning, match="listed twice"):

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -63,6 +64,44 @@ def test_a_network_json_that_cannot_be_used_is_named(network, tmp_path, content,
         read_network(tmp_path)
 
 
+def test_a_newer_folder_is_named_whatever_its_files_are_called(tmp_path):
+    (tmp_path / "network.json").write_text('{"format_version": 2}')
+    with pytest.raises(InputError, match="version 2, which is newer"):
+        read_network(tmp_path)
+
+
+def test_the_files_of_format_version_1(network, tmp_path):
+    network.save(tmp_path)
+    headers = {file.name: file.read_text().splitlines()[0] for file in tmp_path.glob("*.csv")}
+    assert headers == {
+        "links.csv": "link_id,from_node,to_node,speed,name,way,length,travel_time,geometry",
+        "nodes.csv": "node_id,x,y",
+        "turns.csv": "from_link,to_link,left_turn,right_turn,u_turn",
+        "restrictions.csv": "path",
+    }
+    assert json.loads((tmp_path / "network.json").read_text()) == {
+        "format_version": 1,
+        "crs": "EPSG:3006",
+        "attribution": "© us",
+        "report": dict(network.report),
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("turns.csv", "from_link,to_link\n7.0,8\n"),
+        ("nodes.csv", "node_id,x,y\n1.0,0,0\n2.0,0,1\n"),
+        ("trips.csv", "trip_id,link_id\nt,007\nt,8\n"),
+    ],
+)
+def test_ids_that_a_spreadsheet_has_respelled_are_named_as_such(tmp_path, name, text):
+    (tmp_path / "links.csv").write_text("id,u,v\n7,1,2\n8,2,1\n")
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=r'Ids are text, so "[\d.]+" is not "[\d.]+"'):
+        read_trips(tmp_path / "trips.csv", read_network(tmp_path))
+
+
 def test_one_file_with_other_names_and_another_encoding(tmp_path):
     (tmp_path / "vägar.csv").write_bytes("Nr;Från;Till;Tid\n1;å;b;0,5\n".encode("cp1252"))
     (tmp_path / "punkter.csv").write_bytes("Nod;E;N\nå;15;60\nb;15;60,01\n".encode("cp1252"))
@@ -88,6 +127,7 @@ LINE = shapely.LineString([(15, 60), (15.5, 60), (16, 61)])
     "shape",
     [
         LINE.wkb_hex,
+        shapely.to_geojson(LINE).replace('"', '""'),
         f"SRID=4326;{LINE.wkt}",
         "LINESTRING Z (15 60 1, 15.5 60 2, 16 61 3)",
         "MULTILINESTRING ((15 60, 15.5 60), (15.5 60, 16 61))",
@@ -140,7 +180,7 @@ def test_the_original_borlange_files_are_the_csv_form(data, matrix, table):
 def test_shanghai_loads_with_options_only(data):
     network = read_network(data / "shanghai", columns={"link_id": "n_id"})
     trips = read_trips(data / "shanghai/test_CV0.csv", network, path_separator="_")
-    assert len(network.links) == 714
+    assert (len(network.links), network.attribution) == (714, "© OpenStreetMap contributors")
     assert (np.diff(trips.start) == trips.numbers("len")).all()
     assert (trips.link[trips.start[1:] - 1] == trips.numbers("des")).all()
 

@@ -69,6 +69,8 @@ Origin 2 ~ the last
 """,
 }
 
+ARCS = {"a.arcs": "0\t1\n1\t2\n1\t0\n", "a.nodes": "15\t60\n15.001\t60\n15.001\t60.001\n"}
+
 OSM = osm.document(
     osm.way(1, [7, 4], maxspeed="30 mph", lanes="2"),
     osm.way(2, [4, 1, 2, 5], oneway="-1"),

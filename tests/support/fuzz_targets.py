@@ -26,6 +26,10 @@ NETWORK = {
     "restrictions.csv": 'path\n"[4, 1, 4]"\n',
     "network.json": '{"format_version": 1, "crs": "EPSG:4326", "attribution": "us", "report": {}}',
 }
+LINES = """id;oneway;ab_speed;ba_speed;WKT
+1;no;50;30,5;LINESTRING (15 60, 15.001 60)
+2;-1;50;NA;"{""type"": ""LineString"", ""coordinates"": [[15.001, 60], [15.001, 60.001]]}"
+"""
 MATRICES = {
     "linkIncidence.txt": "1 2 1\n2 3 1\n3 1 1\n3 4 1\n",
     "ATTRIBUTEestimatedtime.txt": "1 2 0.5\n2 3 0.25\n3 1 1.5\n",
@@ -116,6 +120,8 @@ TARGETS = {
     "graphml": _converted("a.graphml"),
     "gmns": Target(formats.GMNS, _imported(".", "demand.csv")),
     "tntp": Target(formats.TNTP, _imported(".", "Town_trips.tntp")),
+    "arcs": Target(formats.ARCS, _imported("a.arcs")),
+    "lines": Target({"a.csv": LINES}, _imported("a.csv")),
     "geojson": Target({"a.geojson": formats.GEOJSON}, _imported("a.geojson")),
     "geopackage": _converted("a.gpkg"),
     "shapefile": _converted("a.shp"),

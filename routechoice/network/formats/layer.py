@@ -16,9 +16,8 @@ from routechoice.network import columns
 from routechoice.network.build import build_network
 from routechoice.network.formats import junctions
 from routechoice.network.formats.layer_files import Layer, read_layer
-from routechoice.network.formats.osm.tags import ATTRIBUTION
 from routechoice.network.formats.two_way import directed_links
-from routechoice.network.lines import Shapes, link_lines, vertices
+from routechoice.network.lines import Shapes, link_lines, parse_shapes, vertices
 from routechoice.network.measure import checked_crs
 from routechoice.network.network import Network
 from routechoice.network.options import NetworkOptions
@@ -33,6 +32,18 @@ _LONG_NAMES = ("travel_time", "link_constant", "speed_limit")
 
 def read_lines(path: Path, options: NetworkOptions) -> Network:
     layer = read_layer(path, kind="LineString", name=options.layer, encoding=options.encoding)
+    return _as_network(path, layer, options)
+
+
+def read_table_of_lines(path: Path, table: Table, options: NetworkOptions) -> Network:
+    """A table with a column of shapes, as a GIS exports a layer to CSV."""
+    column = table.require(columns.shapes(table) or "geometry")
+    rows = replace(table, frame=table.frame.drop(columns=column))
+    layer = Layer(rows, parse_shapes(table, column), None, np.arange(len(table)) + 1)
+    return _as_network(path, layer, options)
+
+
+def _as_network(path: Path, layer: Layer, options: NetworkOptions) -> Network:
     if not len(layer.table):
         raise InputError(f"{path} has no rows. Give a layer with a line for each road.")
     rows = _with_link_ids(layer, _mapping(path, layer.table, options))
@@ -59,7 +70,6 @@ def read_lines(path: Path, options: NetworkOptions) -> Network:
         nodes=nodes,
         geometry=directed.lines,
         crs=crs,
-        attribution=ATTRIBUTION if rows.find("osm_id", "osm_way_ids") else None,
         report=report,
         **options.units,
     )

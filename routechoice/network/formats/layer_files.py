@@ -18,6 +18,7 @@ from routechoice.files.tables import PARQUET_SUFFIXES, Table, read_table
 from routechoice.network.lines import Shapes
 
 _DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile", ".geojson": "GeoJSON", ".json": "GeoJSON"}
+_GEOJSON_OPTIONS = {"DATE_AS_STRING": "YES"}
 _SIGNATURES = {".gpkg": b"SQLite format 3\0", ".shp": b"\0\0\x27\x0a"}
 
 
@@ -47,9 +48,9 @@ def read_layer(path: Path, *, kind: str, name: str | None = None, encoding: str 
     except InputError:
         raise
     except (*failures, *_DAMAGE) as error:
+        parts = ", with its .shx and .dbf" if path.suffix.lower() == ".shp" else ""
         raise InputError(
-            f"{path} cannot be read as a GIS layer ({error}). Export it again; "
-            "a Shapefile needs its .shx and .dbf beside it."
+            f"{path} cannot be read as a GIS layer ({error}). Export it again{parts}."
         ) from error
     for note in dict.fromkeys(str(n.message) for n in notes if n.category is RuntimeWarning):
         warnings.warn(f"{path}: {note}", RouteChoiceWarning, stacklevel=2)
@@ -70,7 +71,12 @@ def _read_with_gdal(path: Path, kind: str, name: str | None, encoding: str) -> L
     # Only a Shapefile can be in another encoding, and its .cpg file usually names it.
     recode = encoding if path.suffix.lower() == ".shp" and encoding != "utf-8" else None
     # Through Arrow, a column of 64-bit ids stays whole even where some cells are empty.
-    about, rows = pyogrio.read_arrow(source, layer=name, encoding=recode, return_fids=True)
+    as_written: dict[str, Any] = {} if path.suffix.lower() in _SIGNATURES else _GEOJSON_OPTIONS
+    about, rows = pyogrio.read_arrow(
+        source, layer=name, encoding=recode, return_fids=True, **as_written
+    )
+    if as_written:
+        _check_all_read(path, len(rows))
     try:
         rows.validate(full=True)
     except pa.ArrowInvalid:
@@ -87,7 +93,28 @@ def _read_with_gdal(path: Path, kind: str, name: str | None, encoding: str) -> L
     with np.errstate(invalid="ignore"):
         shapes = shapely.from_wkb(rows.column(last).to_numpy(), on_invalid="ignore")
     table = Table.from_frame(frame.reindex(range(len(shapes))), str(path))
-    return Layer(table, shapes, about["crs"], rows.column(0).to_numpy())
+    # GDAL fills in WGS 84 for GeoJSON, and a GeoPackage has two entries that stand for no CRS.
+    unstated = (
+        about["crs"] == "EPSG:4326" if as_written else '["Undefined ' in str(about["crs"])[:30]
+    )
+    return Layer(table, shapes, None if unstated else about["crs"], rows.column(0).to_numpy())
+
+
+def _check_all_read(path: Path, read: int) -> None:
+    """GDAL passes in silence over a GeoJSON feature whose "type" is not exactly "Feature"."""
+
+    def count(members: dict[str, Any]) -> int:
+        return len(members["features"]) if isinstance(members.get("features"), list) else 0
+
+    try:
+        stored = json.loads(path.read_bytes(), object_hook=count)
+    except (ValueError, RecursionError):
+        return  # GDAL is the more lenient of the two
+    if isinstance(stored, int) and stored > read:
+        raise InputError(
+            f'{path}: {stored - read:,} of {stored:,} features lack "type": "Feature". '
+            "Correct them, or export the layer again."
+        )
 
 
 def _address(path: Path) -> str:

@@ -16,6 +16,10 @@ def is_graphml(path: Path) -> bool:
     return _ends(path, (".graphml",))
 
 
+def is_arcs(path: Path) -> bool:
+    return _ends(path, (".arcs",))
+
+
 def is_layer(path: Path) -> bool:
     return _ends(path, LAYER_SUFFIXES) or (_ends(path, (".parquet", ".pq")) and _has_shapes(path))
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from routechoice import limits
 from routechoice.errors import InputError, RouteChoiceWarning
 from routechoice.files.cells import quoted
 from routechoice.files.delimited import read_text
@@ -118,7 +119,9 @@ def _network_file(path: Path) -> Path:
 
 def _read(path: Path, encoding: str) -> _File:
     metadata, lines = {}, []
-    for row, line in enumerate(read_text(path, encoding).splitlines(), start=1):
+    for row, line in enumerate(
+        read_text(path, encoding, most_rows=limits.LINKS).splitlines(), start=1
+    ):
         text = line.partition("~")[0].strip()
         if entry := _METADATA.match(text):
             metadata[" ".join(entry[1].upper().split())] = entry[2].strip()

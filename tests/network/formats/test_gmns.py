@@ -69,6 +69,22 @@ def test_a_group_of_uses_without_cars_closes_a_link(read):
     assert "be" in read(link=('"WALK, BIKE"', "all"), use_group=groups).link_ids
 
 
+def test_the_way_back_along_an_undirected_link_has_the_opposite_grade(read):
+    network = read(
+        link="link_id,from_node_id,to_node_id,directed,grade\nab,a,b,0,4\n", movement=None
+    )
+    assert network.link_numbers("grade").tolist() == [4, -4]
+
+
+def test_a_config_and_shapes_in_the_other_forms_that_gmns_allows(read):
+    expected = read()
+    shape = shapely.to_geojson(shapely.reverse(expected.geometry[3]))
+    shapes = pd.DataFrame({"geometry_id": ["g"], "geometry": [shape]}).to_csv(index=False)
+    network = read(geometry=shapes, config=("mile,mph,3735", "Miles,mile/hr,3735.0"))
+    assert network.links.equals(expected.links)
+    assert (network.geometry == expected.geometry).all()
+
+
 def test_a_wrong_length_unit_is_corrected_aloud(read):
     with pytest.warns(rc.RouteChoiceWarning, match='in "feet", but .* they are in mi'):
         network = read(config=("mile", "feet"))
@@ -94,6 +110,8 @@ def test_a_missing_speed_gives_no_time_and_says_so(read):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
+        ({"options": {"time_unit": "s"}}, 'no column "travel_time"'),
+        ({"movement": ("ob_link_id", "out")}, 'no column "ob_link_id"'),
         ({"config": None}, "the CRS is missing"),
         ({"config": ("mile", "furlong")}, '"furlong" is not a known unit of length'),
         ({"movement": ("1,b,a b", "1,b,zz")}, 'movement.csv, row 2: ib_link_id "zz" is not in'),

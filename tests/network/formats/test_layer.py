@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 
 import geopandas
 import numpy as np
@@ -9,6 +11,7 @@ from shapely import LineString
 
 import routechoice as rc
 from routechoice.files.gis import write_layer
+from tests.support.formats import GEOJSON
 
 SUFFIXES = [".gpkg", ".shp", ".geojson", ".parquet", ".geoparquet"]
 CRS = "EPSG:3006"
@@ -173,11 +176,22 @@ def test_multi_part_and_raised_lines(read):
 
 
 @pytest.mark.filterwarnings("ignore:'crs' was not provided")
-def test_a_missing_crs_is_named(read):
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_missing_crs_is_named(read, suffix):
     frame = layer(WEST, oneway=[1], crs=None)
     with pytest.raises(rc.InputError, match="the CRS is missing"):
-        read(frame, ".shp")
-    assert read(frame, ".shp", crs=CRS).link_numbers("length") == pytest.approx([0.1])
+        read(frame, suffix)
+    assert read(frame, suffix, crs=CRS).link_numbers("length") == pytest.approx([0.1])
+
+
+@pytest.mark.parametrize("undefined", [0, -1])
+def test_the_undefined_systems_of_a_geopackage_are_a_missing_crs(tmp_path, undefined):
+    layer(WEST, oneway=[1]).to_file(tmp_path / "a.gpkg")
+    with closing(sqlite3.connect(tmp_path / "a.gpkg")) as database, database:
+        for table in ("gpkg_contents", "gpkg_geometry_columns"):
+            database.execute(f"UPDATE {table} SET srs_id = ?", [undefined])
+    with pytest.raises(rc.InputError, match="the CRS is missing"):
+        rc.read_network(tmp_path / "a.gpkg")
 
 
 @pytest.mark.parametrize(
@@ -216,6 +230,39 @@ def test_geojson_ids_are_the_link_ids(tmp_path):
         path = tmp_path / "a.geojson"
         path.write_text(json.dumps({"type": "FeatureCollection", "features": [feature]}))
         assert list(rc.read_network(path, two_way=False).link_ids) == [str(id)]
+
+
+def test_a_geojson_feature_that_gdal_would_pass_over_is_named(tmp_path):
+    (tmp_path / "a.geojson").write_text(GEOJSON.replace('"Feature"', '"feature"', 1))
+    with pytest.raises(rc.InputError, match="1 of 2 features lack"):
+        rc.read_network(tmp_path / "a.geojson")
+
+
+def test_geojson_text_that_looks_like_a_date_stays_text(read):
+    ids = ["2024/01/02", "2024/01/03"]
+    assert list(read(layer(WEST, EAST, id=ids, oneway=[1, 1]), ".geojson").link_ids) == ids
+
+
+def test_a_table_with_shapes_and_no_node_ids_is_a_layer(read, tmp_path):
+    frame = layer(WEST, EAST, NORTH, Einbahn=["no", "yes", "-1"])
+    frame.to_wkt().rename(columns={"geometry": "WKT"}).to_csv(tmp_path / "a.csv", sep=";")
+    columns = {"oneway": "Einbahn"}
+    network = rc.read_network(tmp_path / "a.csv", crs=CRS, columns=columns)
+    assert routes(network) == {"1": WEST, "1:r": WEST[::-1], "2": EAST, "3": NORTH[::-1]}
+    assert network.fingerprint == read(frame, columns=columns).fingerprint
+
+
+def test_a_table_that_stores_a_two_way_road_once_is_doubled_on_request(tmp_path):
+    frame = layer(WEST, EAST, u=["a", "b"], v=["b", "c"], oneway=["no", "yes"])
+    frame.to_wkt().to_csv(tmp_path / "a.csv")
+    with pytest.warns(rc.RouteChoiceWarning, match="row 2: .* two-way, but no row runs back"):
+        assert len(rc.read_network(tmp_path / "a.csv", crs=CRS).links) == 2
+    network = rc.read_network(tmp_path / "a.csv", crs=CRS, two_way=True)
+    assert routes(network) == {"1": WEST, "1:r": WEST[::-1], "2": EAST}
+
+
+def test_a_lone_source_column_is_an_attribute(read):
+    assert read(layer(WEST, oneway=[1], source=["survey"])).links["source"].tolist() == ["survey"]
 
 
 def test_shanghai_s_shapefile_is_its_table_of_links(data):

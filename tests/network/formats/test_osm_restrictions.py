@@ -128,6 +128,7 @@ def test_only_via_ways_adds_no_node_between_them(roads):
     [
         ({"barrier": "bollard"}, True),
         ({"barrier": "gate", "access": "private"}, True),
+        ({"barrier": "gate", "locked": "yes"}, True),
         ({"barrier": "gate"}, False),
         ({"barrier": "bollard", "motorcar": "yes"}, False),
         ({"barrier": "toll_booth"}, False),

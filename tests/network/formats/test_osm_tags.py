@@ -50,6 +50,7 @@ def test_an_unusable_limit_gives_the_assumed_speed(text):
         ({"oneway": "reversible"}, True, True),
         ({"highway": "motorway"}, True, False),
         ({"highway": "motorway", "oneway": "no"}, True, True),
+        ({"highway": "motorway", "oneway": "unknown"}, True, False),
         ({"junction": "roundabout"}, True, False),
         ({"junction": "circular"}, True, False),
         ({"junction": "roundabout", "oneway": "-1"}, False, True),

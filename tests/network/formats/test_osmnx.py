@@ -61,6 +61,19 @@ def test_times_added_with_osmnx_become_minutes_and_other_attributes_stay(graph):
     assert (link["grade"], link["speed_assumed"]) == (0.02, 1)
 
 
+@pytest.mark.parametrize("directed", [False, True])
+def test_the_geopackage_that_osmnx_saves_keeps_each_direction(tmp_path, directed):
+    ring = [way(20 + a, [a, b], oneway="yes") for a, b in ((4, 5), (5, 2), (2, 1), (1, 4))]
+    (tmp_path / "a.osm").write_text(osm.document(*ring, way(10, [5, 6])))
+    graph = osmnx.graph_from_xml(tmp_path / "a.osm", simplify=False)
+    osmnx.save_graph_geopackage(graph, tmp_path / "a.gpkg", directed=directed)
+    network = rc.read_network(tmp_path / "a.gpkg")
+    ends = network.links[["from_node", "to_node"]].astype(int).to_numpy().tolist()
+    assert sorted(map(tuple, ends)) == sorted(graph.edges())
+    assert [line.coords[0] for line in network.geometry] == [osm.GRID[a] for a, _ in ends]
+    assert network.attribution == "© OpenStreetMap contributors"
+
+
 def test_what_is_not_a_directed_graph_is_refused(graph):
     for source in (graph.to_undirected(), None, [1]):
         with pytest.raises(rc.InputError, match="directed graph"):

@@ -24,9 +24,8 @@ def legal_turns(
     `links` has a row per direction; `closed_ids` are the links left out as not for cars.
     """
     node = movements.ids(movements.require("node_id"))
-    inbound, outbound = (
-        movements.require(*names) for names in (columns.FROM_LINK, columns.TO_LINK)
-    )
+    inbound = movements.require("ib_link_id", *columns.FROM_LINK)
+    outbound = movements.require("ob_link_id", *columns.TO_LINK)
     for side in (inbound, outbound):
         is_open = is_open & ~pd.Index(movements.ids(side)).isin(closed_ids)
     listed = movements.select(is_open)
@@ -61,7 +60,8 @@ def _positions(movements: Table, column: str, node: Texts, links: Table, end: st
     """The link that each movement names. Its node tells which direction of an undirected link."""
     ids, sources = movements.ids(column), links.ids("source_id")
     unknown = ~pd.Index(ids).isin(sources)
-    movements.refuse(unknown, column, f"is not in {links.name}. Add it, or remove the movement.")
+    problem = f"is not in {links.name}. Add it, or remove the movement."
+    movements.refuse(unknown, column, problem, sources)
     known = pd.MultiIndex.from_arrays([sources, links.ids(end)])
     first = np.flatnonzero(~known.duplicated())  # the two directions of a loop share both
     found = known[first].get_indexer(pd.MultiIndex.from_arrays([ids, node]))

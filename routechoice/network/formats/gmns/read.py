@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from routechoice import limits
 from routechoice.arrays import Bools, Floats
 from routechoice.errors import InputError
 from routechoice.files.tables import Table, read_table
@@ -17,7 +18,7 @@ from routechoice.network.formats.gmns import units
 from routechoice.network.formats.gmns.movements import legal_turns
 from routechoice.network.formats.gmns.uses import open_to_cars
 from routechoice.network.formats.recognise import gmns_table
-from routechoice.network.formats.two_way import directed_links
+from routechoice.network.formats.two_way import Directed, directed_links
 from routechoice.network.lines import Shapes, link_lines, parse_shapes, vertices
 from routechoice.network.measure import checked_crs, measure
 from routechoice.network.network import Network
@@ -41,6 +42,8 @@ def read_gmns(path: Path, options: NetworkOptions) -> Network:
     config, groups = _config(tables.get("config")), tables.get("use_group")
     rows = tables["link"]
     rows = rows.renamed({k: rows.require(*names, option="--column") for k, names in _KEYS.items()})
+    if not len(rows):
+        raise InputError(f"{rows.name} has no links. Give a row for each link under the header.")
     for_cars = open_to_cars(rows, groups)
     closed_ids, rows = rows.ids("link_id")[~for_cars], rows.select(for_cars)
     if not len(rows):
@@ -49,7 +52,8 @@ def read_gmns(path: Path, options: NetworkOptions) -> Network:
 
     nodes = node_points(tables["node"])
     lines = _lines(rows, tables.get("geometry"), nodes)
-    crs = checked_crs(options.crs or config.get("crs") or None, vertices(lines)[0], rows.name)
+    stated_crs = config.get("crs", "").removesuffix(".0") or None
+    crs = checked_crs(options.crs or stated_crs, vertices(lines)[0], rows.name)
     measured = measure(*vertices(lines), crs, rows.name).metres / 1000
     rows = _with_travel_time(rows, measured, config, options, report)
     rows = replace(rows, frame=rows.frame.drop(columns=rows.find("geometry") or []))
@@ -63,7 +67,7 @@ def read_gmns(path: Path, options: NetworkOptions) -> Network:
     centroids = nodes["node_id"][columns.is_centroid(tables["node"])]
     report["centroids_not_passed_through"] = len(centroids)
     return build_network(
-        directed.links,
+        _with_grade_as_driven(directed),
         nodes=nodes,
         turns=turns,
         geometry=directed.lines,
@@ -79,11 +83,7 @@ def _tables(folder: Path, options: NetworkOptions) -> dict[str, Table]:
     files = {kind: gmns_table(folder, kind) for kind in _HEADERS}
     if options.nodes is not None:
         files["node"] = Path(options.nodes)
-    tables = {
-        kind: _tidy(read_table(file, encoding=options.encoding, expect=_HEADERS[kind]), kind)
-        for kind, file in files.items()
-        if file is not None
-    }
+    tables = {kind: _table(kind, file, options.encoding) for kind, file in files.items() if file}
     of_nodes = {k: v for k, v in options.columns.items() if k in ("node_id", "x", "y")}
     of_links = {k: v for k, v in options.columns.items() if k not in of_nodes}
     return tables | {
@@ -92,8 +92,10 @@ def _tables(folder: Path, options: NetworkOptions) -> dict[str, Table]:
     }
 
 
-def _tidy(table: Table, kind: str) -> Table:
+def _table(kind: str, file: Path, encoding: str) -> Table:
     """GMNS also writes a missing value as NaN, and its templates leave many columns empty."""
+    most = {"link": limits.LINKS, "movement": limits.TURNS}.get(kind)
+    table = read_table(file, encoding=encoding, expect=_HEADERS[kind], most_rows=most)
     frame = table.frame.mask(table.frame.isin(["NaN"]), "")
     table = replace(table, frame=frame)
     needed = [table.find(name) for name in _HEADERS[kind]]
@@ -147,7 +149,7 @@ def _with_travel_time(
         kilometres = frame[column].to_numpy() * KILOMETRES[unit]
         report["length_unit"] = "km" if stated.length else unit
     column = rows.find("free_speed", *columns.SPEED)
-    if column and not rows.find("travel_time"):
+    if column and not rows.find("travel_time") and not stated.time:
         speed = rows.numbers(column, allow_empty=True)
         # With any speed missing, the builder says why there is no travel_time.
         if (speed > 1e-9).all():
@@ -155,6 +157,16 @@ def _with_travel_time(
             frame["travel_time"] = 60 * kilometres / (speed * KILOMETRES_PER_HOUR[unit])
             report["speed_unit"] = unit
     return replace(rows, frame=frame)
+
+
+def _with_grade_as_driven(directed: Directed) -> Table:
+    """What climbs in one direction of an undirected link falls in the other."""
+    links, column = directed.links, directed.links.find("grade")
+    if column is None or not directed.backward.any():
+        return links
+    grade = links.numbers(column, allow_empty=True)
+    grade = np.where(directed.backward, 0 - grade, grade)
+    return replace(links, frame=links.frame.assign(**{column: grade}))
 
 
 def _undirected(rows: Table) -> Bools:

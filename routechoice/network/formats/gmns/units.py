@@ -1,5 +1,6 @@
 """The units of a GMNS network: as config.csv states them, checked against the geometry."""
 
+import re
 import warnings
 from typing import Any
 
@@ -17,8 +18,8 @@ _LENGTHS = {
     "ft": ("ft", "foot", "feet"),
 }
 _SPEEDS = {
-    "km/h": ("km/h", "kmh", "kph", "kmph", "km/hr", "kilometers per hour", "kilometres per hour"),
-    "mph": ("mph", "mi/h", "mile/hour", "miles per hour"),
+    "km/h": ("km/h", "kmh", "kph", "kmph", "kilometers per hour", "kilometres per hour"),
+    "mph": ("mph", "mi/h", "mile/h", "miles/h", "miles per hour"),
     "m/s": ("m/s", "mps", "meters per second", "metres per second"),
 }
 _WINDING = 2.0  # how far a stated length may be from that of its line, which may be a chord
@@ -70,8 +71,9 @@ def speed_unit(stated: str, length: str, name: str) -> str:
 def _known(stated: str, spellings: dict[str, tuple[str, ...]], kind: str) -> str | None:
     if not stated:
         return None
+    word = re.sub("/(hr|hour)$", "/h", stated.lower())
     for unit, words in spellings.items():
-        if stated.lower() in words or stated.lower().removesuffix("s") in words:
+        if word in words or word.removesuffix("s") in words:
             return unit
     raise InputError(
         f"config.csv: {quoted(stated)} is not a known unit of {kind}. "

@@ -1,8 +1,5 @@
 """The part of an OSM file that matters to a car: roads, their points, and restrictions."""
 
-import bz2
-import gzip
-import zlib
 from array import array
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +11,7 @@ import osmium
 from routechoice import limits, progress
 from routechoice.arrays import Floats, Ints, starts
 from routechoice.errors import InputError
+from routechoice.files import packed
 from routechoice.network.formats.osm import tags as osm
 from routechoice.network.formats.osm.tags import Road
 
@@ -95,7 +93,8 @@ class _Roads:
 def read_extract(path: Path, bounds: Bounds | None = None) -> Extract:
     """Read `path`, whose objects may come in any order."""
     try:
-        _check_unpacked_size(path)
+        remedy = "Cut out the area that you need, as .osm.pbf, with `osmium extract`."
+        packed.require_size(path, limits.UNPACKED_BYTES, remedy)
         return _read(path, bounds)
     except InputError:
         raise
@@ -106,18 +105,7 @@ def read_extract(path: Path, bounds: Bounds | None = None) -> Extract:
         ) from error
 
 
-_DAMAGE = (RuntimeError, ValueError, IndexError, OSError, EOFError, zlib.error)
-_DAMAGE += (osmium.InvalidLocationError,)  # type: ignore[assignment]
-
-
-def _check_unpacked_size(path: Path) -> None:
-    unpack = {".gz": gzip.open, ".bz2": bz2.open}.get(path.suffix.lower(), open)
-    remedy = "Cut out the area that you need, as .osm.pbf, with `osmium extract`."
-    with unpack(path, "rb") as file:  # type: ignore[operator]
-        size = path.stat().st_size if unpack is open else 0
-        while unpack is not open and size <= limits.UNPACKED_BYTES and (block := file.read(2**22)):
-            size += len(block)
-    limits.require_within(size, limits.UNPACKED_BYTES, f"bytes in {path.name}, unpacked,", remedy)
+_DAMAGE = (RuntimeError, ValueError, IndexError, osmium.InvalidLocationError, *packed.DAMAGE)
 
 
 def _objects(path: Path, kinds: Any, *handlers: Any) -> Any:

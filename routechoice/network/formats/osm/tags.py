@@ -37,6 +37,10 @@ _CLOSED = {"no", "private", "agricultural", "forestry", "delivery", "emergency",
 _CLOSED |= {"bus", "psv", "taxi", "permit"}
 _OBSTACLES = {"bollard", "block", "jersey_barrier", "cycle_barrier", "motorcycle_barrier"}
 _OBSTACLES |= {"stile", "turnstile", "kissing_gate", "bus_trap", "planter", "debris", "log"}
+_OBSTACLES |= {"sump_buster"}
+
+_ONEWAY_VALUES = {"yes", "true", "1", "-1", "reverse", "no", "false", "0"}
+_ONEWAY_VALUES |= {"reversible", "alternating"}
 
 _MILE = 1.609344
 _PER_HOUR = {"mph": _MILE, "knots": 1.852}
@@ -113,7 +117,7 @@ def why_not_drivable(tags: Tags) -> str | None:
 def directions(tags: Tags) -> tuple[bool, bool]:
     """Whether a car may drive along the way's nodes, and against them."""
     oneway = _first(tags, *(f"oneway:{mode}" for mode in CAR_MODES), "oneway")
-    if oneway is None:
+    if oneway not in _ONEWAY_VALUES:
         implied = tags.get("highway") == "motorway" or _is_roundabout(tags)
         oneway = "yes" if implied else "no"
     along = oneway not in ("-1", "reverse")
@@ -160,6 +164,8 @@ def blocks_cars(tags: Tags) -> bool:
     allowed = _access(tags)
     if allowed is not None:
         return not allowed
+    if tags.get("locked") == "yes":
+        return True
     return tags["barrier"] in _OBSTACLES and tags.get("bollard") != "rising"
 
 
