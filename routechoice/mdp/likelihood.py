@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from routechoice.arrays import Floats, owners
+from routechoice.arrays import Floats, Ints, owners
 from routechoice.errors import InputError
 from routechoice.estimation.likelihood import Evaluation, Likelihood
 from routechoice.features.scale import ScaleLink
@@ -61,7 +61,7 @@ class TrajectoryLikelihood(Likelihood):
         per_trip, by_reward, by_log_mu = self._solver.evaluate(
             reward, mu, self._layout.is_terminal, self._observed, self.weights
         )
-        by_value = np.bincount(self._rows, by_reward, values.size).reshape(values.shape)
+        by_value = _sums(self._rows, by_reward, values.size).reshape(values.shape)
         gradient = [self._reward.vjp(beta, by_value)]
         if self._scale:
             gradient.append(self._scale.vjp(gamma, self._link.chain(by_log_mu, mu)))
@@ -71,10 +71,10 @@ class TrajectoryLikelihood(Likelihood):
         start, state, action = self._walks
         acts = action >= 0
         share = (self.weights / (self.weights.sum() or 1.0))[owners(start)][acts]
-        visits = np.bincount(self._rows[action[acts]], share, int(np.prod(self._shape)))
+        visits = _sums(self._rows[action[acts]], share, int(np.prod(self._shape)))
         sizes = [typical_sizes(self._reward, visits)]
         if self._scale:
-            visits = np.bincount(state[acts], share, self._layout.states)
+            visits = _sums(state[acts], share, self._layout.states)
             sizes.append(typical_sizes(self._scale, visits))
         return np.concatenate(sizes)
 
@@ -90,3 +90,8 @@ class TrajectoryLikelihood(Likelihood):
                 f"each of the {self._layout.states:,} states."
             )
         return index
+
+
+def _sums(index: Ints, values: Floats, count: int) -> Floats:
+    """`bincount` alone gives integers if there are no values."""
+    return np.bincount(index, values, count).astype(np.float64, copy=False)

@@ -1,12 +1,16 @@
 """A model of an agent in an MDP, and its fit to trajectories."""
 
+import warnings
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from routechoice.arrays import Floats
+from routechoice.errors import RouteChoiceWarning
 from routechoice.estimation.fitting import Start, estimate
 from routechoice.estimation.objective import Bounds
 from routechoice.features.scale import ScaleLink
@@ -72,9 +76,14 @@ class Model:
 
         `penalty` is one number, or one for each parameter. `start`, `fixed` and `bounds` go by
         name; write "scale.x0" or "reward.x0" where both have an "x0". `clusters` labels each
-        trajectory, for clustered standard errors.
+        trajectory, for clustered standard errors. Without a `start`, the reward is first fitted
+        alone.
         """
         likelihood = self.likelihood(mdp, trajectories)
+        if start is None and self.scale:
+            held = copy(self)
+            held.scale = _held(self.scale)
+            start = _rough_reward(held.likelihood(mdp, trajectories), fixed, bounds, penalty)
         estimates = estimate(
             likelihood,
             start=start,
@@ -108,6 +117,33 @@ class Fit(Result):
 
     def _scale_settings(self) -> object:
         return self._link
+
+
+def _rough_reward(
+    likelihood: TrajectoryLikelihood,
+    fixed: Mapping[str, float] | None,
+    bounds: Bounds | None,
+    penalty: ArrayLike,
+) -> dict[str, float]:
+    """Where GMCE starts. While the reward is far off, μ runs to extremes and the search crawls."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RouteChoiceWarning)  # the fit that follows says it all
+        rough = estimate(
+            likelihood,
+            fixed=fixed,
+            bounds=bounds,
+            penalty=penalty,
+            standard_errors=False,
+            max_iterations=50,
+            tolerance=1e-2,
+        )
+    return dict(zip(rough.terms.labels, rough.reward.tolist(), strict=False))
+
+
+def _held(function: Differentiable) -> Differentiable:
+    """A function of the same parameters that keeps the values of its start."""
+    values, flat = function.values(function.start), np.zeros(len(function.start))
+    return Differentiable(lambda _: values, lambda *_: flat, function.start, names=function.names)
 
 
 def _function(given: Any) -> Differentiable:

@@ -103,6 +103,23 @@ def test_a_penalised_fit_balances_gradient_and_penalty():
     assert np.delete(imbalance, 9) == pytest.approx(0, abs=1e-3)
 
 
+def test_a_weak_penalty_converges_from_the_default_start():
+    """From θ = 0 with μ free at once, this search is still far off after 5,000 iterations."""
+    world = mdp.GridWorld()
+    seen, _ = world.demonstrations(200, seed=2).split(0.2, 2)
+    model = mdp.Model(reward=world.one_hot, scale=world.one_hot, horizon=50)
+    fit = model.fit(
+        world,
+        seen,
+        penalty=0.01,
+        fixed={"scale.0,0": 0.0},
+        standard_errors=False,
+        max_iterations=400,
+    )
+    assert fit.converged
+    assert fit.log_likelihood > -1
+
+
 def test_memory_does_not_grow_with_the_parameters():
     world = mdp.GridWorld(30)
     seen, peaks = world.demonstrations(5), []
