@@ -1,0 +1,12 @@
+"""Saving a figure."""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from routechoice.files.output import replacing
+
+
+def save(figure: Figure, path: Path) -> None:
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=120)
