@@ -75,12 +75,12 @@ class SciPyLikelihood:
 
 
 def median_seconds(sides: list[Evaluate], theta: Floats) -> Floats:
-    """The sides take turns, so that a slow spell of the machine falls on both."""
+    """CPU time. The sides take turns, so that a slow spell of the machine falls on both."""
     seconds = np.empty((ROUNDS, len(sides)))
     for step, side in np.ndindex(seconds.shape):
-        began = time.perf_counter()
+        began = time.process_time()
         sides[side](theta * 1.01**step)
-        seconds[step, side] = time.perf_counter() - began
+        seconds[step, side] = time.process_time() - began
     return np.median(seconds, axis=0)
 
 
@@ -109,11 +109,13 @@ def main() -> None:
         np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-7)
 
     fast, slow = median_seconds([ours, plain], theta)
-    print(f"Simulated {SIZE} x {SIZE} grid world, horizon {HORIZON}, {len(theta):,} parameters")
-    print(f"  routechoice {fast * 1e3:.1f} ms, SciPy {slow * 1e3:.1f} ms: {slow / fast:.1f} times")
+    print(f"| Simulated {SIZE} x {SIZE} grid world, horizon {HORIZON} | |\n|---|--:|")
+    print(f"| One evaluation, {len(theta):,} parameters | {fast * 1e3:.1f} ms |")
+    print(f"| The same in SciPy | {slow * 1e3:.1f} ms |")
+    print(f"| Speed-up | {slow / fast:.1f} times |")
     for regions in (1, 100, world.states):
         peak = peak_megabytes(world, trajectories, regions)
-        print(f"  peak memory with {2 * regions:,} parameters: {peak:.0f} MB")
+        print(f"| Peak memory, {2 * regions:,} parameters | {peak:.0f} MB |")
 
 
 if __name__ == "__main__":
