@@ -54,7 +54,7 @@ def compare(
         notes.append(f"{len(test):,} trips were held out at random, with the seed {seed}.")
 
     mce = replace(model, scale=None).fit(network, train, weights=weights, threads=threads)
-    model = replace(model, reward=mce.specification.reward)
+    model = replace(model, reward=mce.specification.reward, penalty=mce.specification.penalty)
     if degrees == "pooled":
         gmce = _fit_pooled(model, train, test, mce, weights, threads)
         notes.append(LEAK)
@@ -80,8 +80,8 @@ def compare(
     except NoFiniteValuesError:
         notes.append("GMCE's rewards have no finite values at μ = 1, so that column is left out.")
     scores["shortest_path"] = score_shortest_paths(test, model.destination, weights, threads)
-    effects = ", and an effect for each link and turn" * model.effects
-    notes.append(f"Fitted on {len(train):,} trips, with the reward {model.reward}{effects}.")
+    notes.append(f"Fitted on {len(train):,} trips, with the reward {model.reward}.")
+    notes += [f"{fit.title}." for fit in (mce, gmce) if model.effects]
     return Comparison(fits, scores, on_train, test, tuple(notes), seed)
 
 
@@ -100,4 +100,5 @@ def _fit_pooled(
 def _with_unit_scale(fit: Fit) -> Fit:
     theta = np.r_[fit.estimates.reward, fit.estimates.effects]
     estimates = replace(Estimates.given(fit.parameters["reward"]), theta=theta)
-    return Fit(estimates, router_of(fit).design.without_scale())
+    design = router_of(fit).design.without_scale()
+    return replace(fit, estimates=estimates, _design=design, _known=KnownDegrees.none())

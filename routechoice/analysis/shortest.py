@@ -4,9 +4,8 @@ import numpy as np
 
 from routechoice import progress
 from routechoice.arrays import Floats, Ints
-from routechoice.features.attributes import entered_links
+from routechoice.features.attributes import entered_links, link_lengths, link_measure
 from routechoice.metrics import Scores, Sequences, trip_table
-from routechoice.model.fit import link_lengths, link_measure
 from routechoice.model.prediction import in_order
 from routechoice.model.queries import Queries
 from routechoice.model.roads import roads_of

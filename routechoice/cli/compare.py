@@ -54,7 +54,9 @@ def compare(
     from routechoice.files.gis import check_format
     from routechoice.report.page import check_name
 
-    check_outputs([table, paths, report], inputs=[network, train, test, reader.nodes])
+    check_outputs(
+        [table, paths, report], inputs=[network, train, test, reader.nodes, reader.polygon]
+    )
     check_table(table)
     if report:
         check_name(report)

@@ -35,7 +35,7 @@ def plots(findings: Findings) -> Iterator[Plot]:
 
 def draw_all(axes: Iterable[Axes], findings: Findings) -> None:
     """The same plots on given axes, with titles that can stand without the page."""
-    about = next(iter(findings.scores)) + ", simulated trips" * findings.simulated
+    about = findings.title + ", simulated trips" * findings.simulated
     for ax, (draw, title, _) in zip(axes, _PLOTS, strict=True):
         draw(tidy(ax), findings)
         ax.set_title(f"{title}: {about}", loc="left", color=colours.INK)

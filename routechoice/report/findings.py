@@ -38,8 +38,7 @@ class Findings:
             own = fit.evaluate(trips, weights=weights, threads=threads)
             routes = _routes(fit, trips, threads)
         shortest = score_shortest_paths(trips, fit.specification.destination, weights, threads)
-        title = fit.title + " (leaks)" * (LEAK in fit.estimates.warnings)
-        scores = {title: own, TITLES["shortest_path"]: shortest}
+        scores = {_short_title(fit): own, TITLES["shortest_path"]: shortest}
         return cls(fit, trips, scores, *routes, tuple(cautions))
 
     @classmethod
@@ -50,6 +49,10 @@ class Findings:
         titles = dict(zip(comparison.scores, comparison.table().columns, strict=True))
         scores = {titles[name]: comparison.scores[name] for name in ("gmce", *titles)}
         return cls(fit, trips, scores, *routes, tuple(cautions), comparison)
+
+    @property
+    def title(self) -> str:
+        return _short_title(self.fit)
 
     @property
     def simulated(self) -> bool:
@@ -72,6 +75,12 @@ class Findings:
     @property
     def odd(self) -> Ints:
         return self.by_likelihood[:_ODD_TRIPS]
+
+
+def _short_title(fit: Fit) -> str:
+    name = TITLES["gmce" if fit.estimates.terms.scale else "mce"]
+    effects, leaks = fit.specification.effects, LEAK in fit.estimates.warnings
+    return name + " with effects" * effects + " (leaks)" * leaks
 
 
 def _routes(fit: Fit, trips: Trips, threads: int | None) -> tuple[Paths, Floats]:

@@ -99,7 +99,7 @@ def lay_out(findings: Findings, extra: Mapping[str, str] | None = None) -> Repor
         }
     script = _asset("map.js") + _asset("controls.js") if mapped else ""
     page = Template(_asset("page.html")).substitute(
-        title=escape(f"{findings.fit.title} route choice report"),
+        title=escape(f"Route choice report: {findings.title}"),
         subject=escape(_subject(findings, mapped)),
         cautions=_paragraphs(_cautions(findings), "caution"),
         sections="\n".join(
@@ -138,7 +138,7 @@ def _cautions(findings: Findings) -> list[str]:
     if LEAK in fit.estimates.warnings:
         cautions.append(LEAK)
     if not fit.converged:
-        cautions.append(f"{fit.title} has not converged: {fit.estimates.reason}.")
+        cautions.append(f"{findings.title} has not converged: {fit.estimates.reason}.")
     return [*cautions, *findings.cautions]
 
 

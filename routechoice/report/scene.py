@@ -75,9 +75,10 @@ def _layers(findings: Findings, chosen: Ints) -> list[dict[str, Any]]:
     ]
     if fit.estimates.terms.scale:
         layers.append(_scale_layer(findings, chosen))
-    if effects := router_of(fit).design.effects:
+    if fit.specification.effects:
         about = "The link's own reward: above 0, drivers like it more than its attributes explain."
-        layers.append(_layer("Effect", about, effects.split(fit.estimates.effects)[0], signed=True))
+        effects = fit.effects().links["effect"].to_numpy()
+        layers.append(_layer("Effect", about, effects, signed=True))
     return layers
 
 

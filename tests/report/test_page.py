@@ -1,0 +1,136 @@
+import csv
+import json
+import re
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+
+import routechoice as rc
+from routechoice.report import scene
+from routechoice.report.diagnostics import calibration
+from tests.support.reports import FORMULA, MARKUP, MODEL, compared, grid, simulated, through
+from tests.support.roads import paths_of
+
+
+def scene_of(report):
+    return json.loads(re.search(r'application/json">(.*?)</script>', report.html)[1])
+
+
+@pytest.fixture(scope="module")
+def report():
+    return rc.build_report(compared(), threads=1)
+
+
+def test_the_map_holds_the_trips_their_paths_and_the_flows(report):
+    fit, test, found = compared().fits["gmce"], compared().test, scene_of(report)
+    paths = paths_of(fit.predict(test, threads=1))
+    assert [trip["id"] for trip in found["trips"]] == list(test.ids)
+    assert [tuple(trip["observed"]) for trip in found["trips"]] == paths_of(test)
+    assert [tuple(trip["predicted"]) for trip in found["trips"]] == paths
+
+    layers = {layer["name"]: np.array(layer["values"]) for layer in found["layers"]}
+    drawn = fit.simulate(test, repeat=200, threads=1)
+    assert layers["Observed flow"].tolist() == [(test.link == k).sum() for k in range(80)]
+    # A link's count over 60 trips has a standard deviation below 4, and its mean below 0.3.
+    assert layers["Expected flow"] == pytest.approx(np.bincount(drawn.link, None, 80) / 200, abs=1)
+
+
+def test_the_map_is_in_metres_with_north_up(report):
+    links = scene_of(report)["links"]
+    xy = np.cumsum(np.reshape(links["steps"], (-1, 2)), axis=0) / links["perMetre"]
+    step = dict(zip(links["ids"], xy[1::2] - xy[::2], strict=True))
+    assert step["22>32"] == pytest.approx([223.2, 0], abs=0.5)  # 0.004° east at 60° north
+    assert step["22>23"] == pytest.approx([0, 222.8], abs=0.5)
+
+
+def test_mu_follows_the_training_trips_to_each_trips_destination(report):
+    (train, test), network = simulated().split(), grid()
+    gamma = compared().fits["gmce"].parameters["scale"]
+    layer = next(layer for layer in scene_of(report)["layers"] if layer["name"] == "μ")
+    for trip, group in zip(paths_of(test), layer["changesOfTrip"], strict=True):
+        same = [p for p in paths_of(train) if network.to_node[p[-1]] == network.to_node[trip[-1]]]
+        expected, found = np.zeros(80), np.array(layer["values"])
+        for left, entered in {turn for path in same for turn in pairwise(path)}:
+            expected[left] += gamma["active_out"]
+            expected[entered] += gamma["active_in"]
+        links, values = layer["changes"][group]
+        found[links] = values
+        assert found == pytest.approx(expected, abs=1e-3)
+
+
+def test_of_many_trips_a_sample_is_mapped_with_the_least_likely(monkeypatch):
+    for module in "scene", "page":
+        monkeypatch.setattr(f"routechoice.report.{module}.MAPPED_TRIPS", 20)
+    report = rc.build_report(compared(), threads=1)
+    ids = {trip["id"] for trip in scene_of(report)["trips"]}
+    odd = compared().scores["gmce"].per_trip.nsmallest(10, "log_likelihood")["trip_id"]
+    assert len(ids) == scene.MAPPED_TRIPS and set(odd) < ids
+    assert "20 of the 60 trips can be picked" in report.html
+
+
+def test_calibration_groups_trips_by_probability():
+    probability, taken = np.r_[[0.8] * 25, [0.2] * 25], np.arange(50) < 20
+    expected = [[0.2, 0, 0, 0.1332], [0.8, 0.8, 0.6087, 0.9114]]  # Wilson's intervals
+    assert calibration(probability, taken) == pytest.approx(np.array(expected), abs=1e-4)
+
+
+def test_a_pooled_fit_is_labelled_even_apart_from_its_comparison():
+    pooled = compared("pooled")
+    for source in [pooled], [pooled.fits["gmce"], pooled.test]:
+        report = rc.build_report(*source, threads=1)
+        assert '<p class="caution">Pooled degrees' in report.html
+        assert "<th>GMCE (leaks)</th>" in report.html
+        assert all("GMCE (leaks)" in ax.get_title("left") for ax in report.plot())
+    pyplot.close("all")
+
+
+def test_a_fit_that_has_not_converged_says_so_at_the_top():
+    train, test = simulated().split()
+    with pytest.warns(rc.RouteChoiceWarning):
+        fit = MODEL.fit(grid(), train, start={"travel_time": -9}, max_iterations=1, threads=1)
+    page = rc.build_report(fit, test.select([0]), threads=1).html
+    assert '<p class="caution">GMCE has not converged' in page
+
+
+def test_names_stay_text_in_a_spreadsheet(tmp_path):
+    fit = rc.Model("travel_time + C(name)", None).fit(grid(), simulated(), threads=1)
+    fit.save_table(tmp_path / "coefficients.csv")
+    rc.flows(fit, simulated(), threads=1).save(tmp_path / "flows.csv")
+    cells = set()
+    for file in tmp_path.iterdir():
+        with file.open(encoding="utf-8", newline="") as stream:
+            cells |= {cell for row in csv.reader(stream) for cell in row}
+    assert {f"'{FORMULA}", f"name[{FORMULA}]", MARKUP} <= cells
+    assert not any(cell.startswith("=") for cell in cells)
+
+
+def test_wrong_arguments_are_refused(report, tmp_path):
+    for arguments in [compared().fits["mce"]], [compared(), simulated()], ["model.json"]:
+        with pytest.raises(rc.InputError, match=r"Call build_report\(fit, trips\)"):
+            rc.build_report(*arguments)
+    with pytest.raises(rc.InputError, match=r"End the name in \.html"):
+        report.save(tmp_path / "report.pdf")
+
+
+def test_results_show_as_tables_in_a_notebook():
+    trips = through(grid(), {MARKUP: "02 12 22"})
+    fit = compared().fits["gmce"]
+    for result in fit, compared(), fit.evaluate(trips), fit.predict(trips), rc.flows(fit, trips):
+        shown = result._repr_html_()
+        assert "<table" in shown and "<b>" not in shown
+
+
+def test_the_plots_can_be_drawn_apart_from_the_page(report):
+    matching, *others = report.plot()
+    pyplot.close(matching.figure)
+    for line, (name, scores) in zip(
+        matching.lines, [("GMCE", "gmce"), ("MCE", "mce")], strict=False
+    ):
+        at_90 = np.interp(0.9, *line.get_data())
+        assert (line.get_label(), at_90) == (
+            name,
+            pytest.approx(compared().scores[scores].matching_90),
+        )
+    assert len(others) == 3 and all("simulated" in ax.get_title("left") for ax in others)
