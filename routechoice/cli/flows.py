@@ -17,8 +17,7 @@ from routechoice.cli.options import (
     ThreadsOption,
     assignments,
 )
-from routechoice.cli.outputs import check_outputs
-from routechoice.errors import InputError
+from routechoice.cli.outputs import check_not_a_map, check_outputs
 
 if TYPE_CHECKING:
     from routechoice.analysis.flows import Flows
@@ -49,9 +48,8 @@ class Outputs:
     def check(self, inputs: list[Any]) -> None:
         tables = [self.turns, self.pairs, self.by_source]
         check_outputs([self.out, *tables], inputs=inputs)
-        for table in filter(None, tables):
-            if table.suffix.lower() in (".gpkg", ".geojson", ".shp"):
-                raise InputError(f"{table} would be a table. End the name in .csv or .parquet.")
+        for table in tables:
+            check_not_a_map(table)
 
     def check_against(self, network: "Network") -> None:
         from routechoice.analysis.flows.result import require_source
@@ -81,7 +79,8 @@ def flows(
     outputs: Outputs,
     reader: NetworkReader,
     close: Annotated[
-        list[str] | None, typer.Option(metavar="LINK", help="Close a link. May be repeated.")
+        list[str] | None,
+        typer.Option(metavar="LINK", help="Close a link, which is one direction. May be repeated."),
     ] = None,
     scenario: Annotated[
         Path | None,
@@ -111,8 +110,11 @@ def flows(
     as_json: JsonOption = False,
     threads: ThreadsOption = None,
 ) -> None:
-    """Load a demand: expected flows and skims, and what a closure or a change does to them."""
-    outputs.check([model, network, demand, scenario, reader.nodes])
+    """Load a demand: expected flows and skims, and what a closure or a change does to them.
+
+    With no trips to fit a model on, state its coefficients with `routechoice define`.
+    """
+    outputs.check([model, network, demand, scenario, reader.nodes, reader.polygon])
     columns = assignments(trip_columns, "--trip-column")
     roads = reader.network(network)
     outputs.check_against(roads)

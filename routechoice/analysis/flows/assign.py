@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,8 @@ from routechoice.analysis.flows.result import LINK_KEYS, LOADED, NO_PATH, WITHIN
 from routechoice.analysis.flows.scenario import LinkIds, Scenario, apply, link_mask
 from routechoice.arrays import Floats
 from routechoice.errors import InputError, RouteChoiceWarning
-from routechoice.model.fit import Fit, link_measure, router_of
+from routechoice.features.attributes import link_measure
+from routechoice.model.fit import Fit, router_of
 from routechoice.model.prediction import goes_nowhere
 from routechoice.model.queries import Queries, place_name
 from routechoice.model.routing import Router
@@ -20,6 +22,10 @@ from routechoice.trips import Demand, Pairs, Trips
 
 _DEFAULT_SKIMS = ("travel_time", "length")
 _PAIR_COLUMNS = ("pair_id", "amount", "status", "logsum", "selected_share")
+_WITHOUT_NEARBY = (
+    "The model's counts of nearby trips cannot respond to a scenario, so both cases are loaded "
+    "without them. The base therefore differs from the flows without a scenario."
+)
 
 
 def flows(
@@ -48,6 +54,9 @@ def flows(
     queries = Queries.of(ends, network, fit.specification.destination)
     amounts = queries.weights(weights) * (demand.amounts if isinstance(demand, Demand) else 1.0)
     names, selected = _skim_names(network, skims), link_mask(network, select, "select")
+    if scenario is not None and base.nearby:
+        base = replace(base, nearby=None)
+        warnings.warn(_WITHOUT_NEARBY, RouteChoiceWarning, stacklevel=2)
     changed = None if scenario is None else apply(scenario, base)
 
     def tables(router: Router, doing: str) -> Load:

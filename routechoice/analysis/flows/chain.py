@@ -95,14 +95,15 @@ Chain = Timed | Stationary
 
 
 class Chains:
-    """Makes the chains of policies that have the same `reward`.
+    """Makes the chains of policies, which share factors if their reward is `reward` itself.
 
     Each policy has its own chain and, given `marked` states, a second one, in which a trip ends
     as soon as it is in one of those.
     """
 
     def __init__(self, arcs: Arcs, reward: Floats, marked: Bools | None) -> None:
-        self._arcs, self._goes_on = arcs, None if marked is None else ~marked[arcs.tail]
+        self._arcs, self._reward = arcs, reward
+        self._goes_on = None if marked is None else ~marked[arcs.tail]
         try:
             with np.errstate(over="ignore", invalid="ignore"):
                 weights = self._weights(np.exp(reward)[None])
@@ -113,7 +114,7 @@ class Chains:
     def of(self, policy: Policy, origins: Ints) -> list[Chain]:
         """Right for trips that start in the states `origins`."""
         arcs, value = self._arcs, policy.value
-        if self._shared and _is_linear(policy, origins):
+        if self._shared and policy.reward is self._reward and _is_linear(policy, origins):
             z = np.exp(value)
             return [replace(chain, z=z) for chain in self._shared]
         given = policy.reward, policy.mu, policy.stops, value

@@ -22,6 +22,9 @@ SOURCE = ("source_id", "source_row", "source_direction")
 LINK_KEYS = ("link_id", "from_node", "to_node", "name", *SOURCE)
 
 _KEYS = ("pair_id", "from_link", "from_node", "to_link", "to_node", "source_id")
+_SHOWN = ("link_id", "name", "base_flow", "flow", "difference", "selected_flow")
+_SUMMARY_LINKS, _NOTEBOOK_LINKS = 5, 20
+_FIGURE = "{:,.2f}".format
 _LABELS = {
     "demand": "Demand",
     LOADED: "Loaded",
@@ -60,7 +63,7 @@ class Flows:
         return totals
 
     def summary(self) -> str:
-        """`to_dict` as a table."""
+        """`to_dict` as a table, then the links with the largest flows, or the largest changes."""
         columns = {"Total": self._totals("")}
         if "base_status" in self.pairs:
             columns = {"Base": self._totals("base_"), "Scenario": columns["Total"]}
@@ -69,7 +72,10 @@ class Flows:
         )
         if "Base" in table:
             table["Difference"] = (table["Scenario"] - table["Base"]).round(2) + 0.0  # no -0.00
-        return table.to_string(float_format="{:,.2f}".format)
+        heading = "Largest changes" if "Base" in table else "Largest flows"
+        totals = table.to_string(float_format=_FIGURE)
+        links = self._largest(_SUMMARY_LINKS).to_string(index=False, float_format=_FIGURE)
+        return f"{totals}\n\n{heading}\n{links}"
 
     def by_source(self) -> pd.DataFrame:
         """A row for each row of the user's layer, with `_ab` along its line and `_ba` against it.
@@ -124,9 +130,12 @@ class Flows:
             sums[f"total_{name}"] = compared * self.pairs[prefix + name]
         return {name: float(column.sum()) for name, column in sums.items()}
 
+    def _largest(self, count: int) -> pd.DataFrame:
+        size = self.links.get("difference", self.links["flow"]).abs()
+        return self.links.loc[size.nlargest(count).index].filter(_SHOWN).fillna({"name": ""})
+
     def _repr_html_(self) -> str:
-        order = self.links.get("difference", self.links["flow"]).abs().sort_values(ascending=False)
-        return str(self.links.loc[order.index].to_html(max_rows=20))
+        return str(self._largest(_NOTEBOOK_LINKS).to_html(index=False, float_format=_FIGURE))
 
 
 def _save_table(table: pd.DataFrame, path: PathLike) -> None:

@@ -75,7 +75,8 @@ def apply(scenario: Scenario, router: Router) -> Router:
     """`router` on the changed network."""
     network = router.design.network
     closed = link_mask(network, scenario.close, "close")
-    _warn_of_open_halves(network, closed)
+    if closed.any():
+        _warn_of_open_halves(network, closed)
     if scenario.change:
         changed = with_attributes(network, _changed_links(network, scenario.change))
         _warn_of_unread(router.design, changed)
@@ -172,11 +173,15 @@ def _is_numeric(network: Network, column: str) -> bool:
 
 
 def _warn_of_open_halves(network: Network, closed: Bools) -> None:
-    """The user's id of a two-way road names only the link that runs along its line."""
+    """An id names one direction of a road, even where the user's layer has one row for both."""
+    tail, head, nodes = network.from_node, network.to_node, len(network.node_ids)
+    ahead, back = tail * nodes + head, head * nodes + tail
+    opposite = np.isin(back, ahead[closed]) & ~np.isin(ahead, ahead[closed])
     if "source_row" in network.links:
         row = network.links["source_row"]
-        if len(halves := network.link_ids[row.isin(row[closed]).to_numpy() & ~closed]):
-            _warn(f"Only one direction is closed. To close both, close {listed(halves)} too.")
+        opposite |= row.isin(row[closed]).to_numpy() & ~closed
+    if len(halves := network.link_ids[opposite]):
+        _warn(f"Only one direction is closed. To close both, close {listed(halves)} too.")
 
 
 def _warn_of_unread(design: Design, changed: Network) -> None:

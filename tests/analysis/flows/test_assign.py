@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,7 @@ import pytest
 
 import routechoice as rc
 from routechoice.demo.town import make_town
+from routechoice.model.nearby import Nearby
 from routechoice.solver.topology import Topology
 from tests.support import flows as small
 from tests.support.flows import assert_conserved
@@ -84,6 +86,21 @@ def test_flows_agree_with_simulated_trips_within_sampling_error(town, town_fit):
     minutes = (uses @ town.link_numbers("travel_time")).reshape(len(demand), repeat)
     error = np.sqrt(minutes.var(axis=1).sum() * repeat)
     assert flows.to_dict()["total_travel_time"] == pytest.approx(minutes.sum(), abs=4 * error)
+
+
+def test_flows_follow_nearby_trips_except_in_a_scenario():
+    network = small.network()
+    plain, demand = small.model(network), demand_of(network, ("y", "x", 1))
+    habit = pd.DataFrame({"path": ['["ya", "ab2", "bd", "dx"]']})
+    fit = replace(plain, _nearby=Nearby.of(rc.read_trips(habit, network), np.array([9.0])))
+    # Nine trips and a prior of one: 9/10 follow the habit, and the rest choose by the rewards.
+    before, after = (rc.flows(each, demand) for each in (plain, fit))
+    turn = (before.turns.from_link == "ya") & (before.turns.to_link == "ab2")
+    assert after.turns.flow[turn].item() == pytest.approx(0.9 + before.turns.flow[turn].item() / 10)
+    assert_conserved(after)
+    with pytest.warns(rc.RouteChoiceWarning, match="loaded without them"):
+        closed = rc.flows(fit, demand, scenario=rc.Scenario(close="ac"))
+    np.testing.assert_allclose(closed.links.base_flow, before.links.flow)
 
 
 def test_mce_factorises_as_often_for_many_destinations_as_for_two(town, monkeypatch):

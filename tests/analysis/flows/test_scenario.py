@@ -14,6 +14,7 @@ def load(scenario=None, links=small.LINKS, **settings):
     return rc.flows(small.model(network, **settings), demand, scenario=scenario, select="bd")
 
 
+@pytest.mark.filterwarnings("ignore:Only one direction")
 @pytest.mark.parametrize("settings", [{}, {"gamma": -0.4}, {"horizon": 6}])
 @pytest.mark.parametrize("close", [["bc"], ["ab", "cd"]])
 def test_a_closure_equals_a_network_without_the_links(close, settings):
@@ -29,6 +30,20 @@ def test_a_closure_equals_a_network_without_the_links(close, settings):
     assert flows.links.difference.equals(flows.links.flow - base.links.flow)
     assert flows.turns.difference.equals(flows.turns.flow - base.turns.flow)
     small.assert_conserved(flows)
+
+
+def test_an_open_opposite_direction_is_pointed_out(recwarn):
+    load(rc.Scenario(close=["bc", "cb", "cc"]))
+    assert not recwarn
+    with pytest.warns(rc.RouteChoiceWarning, match='To close both, close "cb" too'):
+        load(rc.Scenario(close="bc"))
+
+
+def test_the_summary_lists_the_largest_changes_in_order():
+    flows = load(rc.Scenario(close="ab"))
+    listed = [line.split()[0] for line in flows.summary().splitlines()[-5:]]
+    size = dict(zip(flows.links.link_id, flows.links.difference.abs(), strict=True))
+    assert listed == sorted(size, key=size.get, reverse=True)[:5]
 
 
 def test_a_change_equals_a_network_with_those_attributes():
