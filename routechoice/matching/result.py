@@ -37,11 +37,15 @@ class Matches:
     """[fixes] matched, outlier, off the map, or left out."""
 
     def __repr__(self) -> str:
-        return f"<{len(self.trips):,} trips from {len(self.traces):,} traces>"
+        return f"<{self._headline()}>"
+
+    def _headline(self) -> str:
+        trips, traces = len(self.trips), len(self.traces)
+        return f"{trips:,} trip{'s' * (trips != 1)} from {traces:,} trace{'s' * (traces != 1)}"
 
     def summary(self) -> str:
         """How many traces were matched, split and rejected, with the commonest reasons."""
-        lines = [f"{len(self.trips):,} trips from {len(self.traces):,} traces"]
+        lines = [self._headline()]
         for status in STATUSES:
             reasons = self.quality["reason"][self.quality["status"] == status].astype(object)
             causes = reasons[reasons != ""].str.split("; ").explode().str.partition(":", False)

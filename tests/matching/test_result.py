@@ -116,7 +116,7 @@ def test_a_full_disk_leaves_the_earlier_layers(matches, tmp_path):
 @pytest.mark.parametrize("chosen", [[], [2], [2, 3]], ids=["no traces", "no fixes", "no trips"])
 def test_nothing_to_match_is_still_a_result(matches, chosen, tmp_path):
     none = rc.match(matches.trips.network, matches.traces.select(chosen))
-    assert none.summary().startswith(f"0 trips from {len(chosen)} traces")
+    assert none.summary().startswith(f"0 trips from {len(chosen)} trace")
     none.save_layers(tmp_path / "map.gpkg")
     assert len(pyogrio.read_dataframe(tmp_path / "map.gpkg", "traces")) == len(chosen)
 
