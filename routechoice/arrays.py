@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+Indices = NDArray[np.uint32]  # unsigned, which spares kernels the test for negative indices
 
 
 def starts(sizes: ArrayLike) -> Ints:

@@ -7,9 +7,9 @@ import numpy as np
 from routechoice.arrays import Floats
 from routechoice.errors import InputError, NoFiniteValuesError
 from routechoice.model.roads import Roads
-from routechoice.solver.factor import solve
 from routechoice.solver.graph import reachable
 from routechoice.solver.linear import SMALLEST_Z
+from routechoice.solver.triangular import solve
 
 
 class LinkSize:

@@ -1,16 +1,15 @@
-"""I - M = (I - L) D (I - U) without pivoting, its triangular solves, and their derivatives.
+"""I - M = (I - L) D (I - U) without pivoting, and its derivative.
 
 For M >= 0 the paths of M have a finite sum exactly when every pivot is positive. L and U are
 then non-negative too, so solves lose nothing to cancellation. One array holds [D | L | U].
 Arrays here have an item for each state or entry, of any width that `lanes` knows.
 """
 
-import numpy as np
-
-from routechoice.arrays import Floats, Ints
+from routechoice.arrays import Floats, Indices
 from routechoice.compiled import kernel
-from routechoice.solver.lanes import add, if_less, inlined, largest, load, store, total
+from routechoice.solver.lanes import add, if_less, inlined, largest, load, spread, store
 from routechoice.solver.pattern import Half, Pattern
+from routechoice.solver.stages import Stages
 
 # A smaller pivot means a loop that is driven 1e12 times on average, which rounding cannot
 # tell from one that is never left.
@@ -36,19 +35,50 @@ def factorise(pattern: Pattern, weight: Floats, factors: Floats, work: Floats) -
         store(factors, position, 0.0)
     for arc in range(len(pattern.slot)):
         add(factors, pattern.slot[arc], load(weight, arc))
+    _eliminate_light(pattern.stages, factors, work)
     pivot, lower, upper = split(pattern, factors)
-    for j in range(len(pivot)):
+    for j in pattern.heavy:
         store(work, j, load(pivot, j))
         _gather_line(pattern.lower, j, pivot, lower, upper, work)
-        d = 1.0 - load(work, j)
-        if largest(if_less(SMALLEST_PIVOT, d, 0.0, 1.0)) > 0:
-            return False
-        store(pivot, j, d)
-        inverse = 1.0 / d
+        store(pivot, j, 1.0 - load(work, j))
+        inverse = 1.0 / load(pivot, j)
         _keep_line(pattern.lower, j, inverse, lower, work)
         _gather_line(pattern.upper, j, pivot, upper, lower, work)
         _keep_line(pattern.upper, j, inverse, upper, work)
-    return True
+    failed = spread(pivot, 0.0)
+    for j in range(len(pivot)):
+        failed = if_less(SMALLEST_PIVOT, load(pivot, j), failed, 1.0)
+    return largest(failed) == 0
+
+
+@inlined
+def _stage(stages: Stages, s: int) -> tuple[Indices, Indices, Indices, Indices]:
+    first, last = stages.start[s], stages.start[s + 1]
+    return (
+        stages.state[first[0] : last[0]],
+        stages.lower[first[1] : last[1]],
+        stages.upper[first[2] : last[2]],
+        stages.product[first[3] : last[3]],
+    )
+
+
+@kernel(allocates=False)
+def _eliminate_light(stages: Stages, factors: Floats, inverse: Floats) -> None:
+    for s in range(len(stages.start) - 1):
+        states, lower, upper, product = _stage(stages, s)
+        for k in states:
+            store(factors, k, 1.0 - load(factors, k))
+            store(inverse, k, 1.0 / load(factors, k))
+        _divide(upper, inverse, factors)
+        for p in range(len(product)):
+            add(factors, product[p, 0], load(factors, product[p, 1]) * load(factors, product[p, 2]))
+        _divide(lower, inverse, factors)
+
+
+@inlined
+def _divide(entries: Indices, inverse: Floats, x: Floats) -> None:
+    for e in range(len(entries)):
+        store(x, entries[e, 0], load(x, entries[e, 0]) * load(inverse, entries[e, 1]))
 
 
 @inlined
@@ -73,83 +103,11 @@ def _keep_line(half: Half, j: int, inverse: Floats, own: Floats, work: Floats) -
 
 
 @kernel(allocates=False)
-def ascend(half: Half, entries: Floats, states: Ints, y: Floats) -> None:
-    """y <- (I - L)^-1 y given L, or (I - U)^-T y given U. `states`: the reach of y."""
-    start, later = half.start, half.later
-    for j in states:
-        y_j = load(y, j)
-        for e in range(load(start, j), load(start, j + 1)):
-            add(y, load(later, e), load(entries, e) * y_j)
-
-
-@kernel(allocates=False)
-def descend(half: Half, entries: Floats, pivot: Floats, states: Ints, y: Floats, z: Floats) -> None:
-    """z <- (I - U)^-1 D^-1 y given U, or (I - L)^-T D^-1 y given L, on a reach `states`."""
-    start, later = half.start, half.later
-    for position in range(len(states) - 1, -1, -1):
-        j = load(states, position)
-        z_j = load(y, j) * (1.0 / load(pivot, j))
-        for e in range(load(start, j + 1) - 1, load(start, j) - 1, -1):  # the newest z comes last
-            z_j += load(entries, e) * load(z, load(later, e))
-        store(z, j, z_j)
-
-
-def solve(pattern: Pattern, factors: Floats, b: Floats, *, transposed: bool = False) -> None:
-    """b <- (I - M)^-1 b, or (I - M)^-T b, on every state."""
-    pivot, lower, upper = split(pattern, factors)
-    halves = (pattern.lower, lower), (pattern.upper, upper)
-    states = np.arange(len(pivot))
-    ascend(*halves[transposed], states, b)
-    descend(*halves[not transposed], pivot, states, b, b)
-
-
-@inlined
-def clear(states: Ints, y: Floats) -> None:
-    for j in states:
-        store(y, j, 0.0)
-
-
-@kernel(allocates=False)
-def pull_back(
-    pattern: Pattern,
-    factors: Floats,
-    left: Ints,
-    right: Ints,
-    vectors: tuple[Floats, Floats, Floats, Floats],
-    slope: Floats,
-) -> None:
-    """Add to `slope` the derivative of w'(I - M)^-1 v by [D | L | U], summed over lanes.
-
-    `vectors` is (w, y, z, spare), with y = ascend(L, v) on the reach `right` and z = descend(U, y)
-    on `left`, the reach of w. It leaves w and y zero.
-    """
-    x, y, z, adjoint = vectors
-    pivot, lower, upper = split(pattern, factors)
-    by_pivot, by_lower, by_upper = split(pattern, slope)
-    ascend(pattern.upper, upper, left, x)
-    descend(pattern.lower, lower, pivot, right, x, adjoint)
-    _add_products(pattern.upper, left, x, z, by_upper)
-    _add_products(pattern.lower, right, y, adjoint, by_lower)
-    for j in right:
-        by_pivot[j] -= total(load(x, j) * load(y, j)) / (pivot[j] * pivot[j])
-    clear(left, x)
-    clear(right, y)
-
-
-@inlined
-def _add_products(half: Half, states: Ints, a: Floats, b: Floats, out: Floats) -> None:
-    for j in states:
-        a_j = load(a, j)
-        for e in range(load(half.start, j), load(half.start, j + 1)):
-            add(out, e, total(a_j * load(b, load(half.later, e))))
-
-
-@kernel(allocates=False)
 def unfactorise(pattern: Pattern, factors: Floats, slope: Floats, work: Floats) -> None:
     """`factorise` backwards: turn a derivative by [D | L | U] into one by M, at `pattern.slot`."""
     pivot, lower, upper = split(pattern, factors)
     by_pivot, by_lower, by_upper = split(pattern, slope)
-    for j in range(len(pivot) - 1, -1, -1):
+    for j in pattern.heavy[::-1]:
         work[j] = 0.0  # the diagonal was gathered with L's line alone
         by_loop = _unkeep_line(pattern.upper, j, pivot[j], upper, by_upper, work)
         _ungather_line(
@@ -160,6 +118,29 @@ def unfactorise(pattern: Pattern, factors: Floats, slope: Floats, work: Floats) 
         _ungather_line(
             pattern.lower, j, (pivot, lower, upper), (by_pivot, by_lower, by_upper), work
         )
+    _restore_light(pattern.stages, factors, slope, work)
+
+
+@kernel(allocates=False)
+def _restore_light(stages: Stages, factors: Floats, slope: Floats, inverse: Floats) -> None:
+    for s in range(len(stages.start) - 2, -1, -1):
+        states, lower, upper, product = _stage(stages, s)
+        for k in states:
+            slope[k], inverse[k] = -slope[k], 1.0 / factors[k]
+        _divide(lower, inverse, slope)
+        _divide(upper, inverse, slope)
+        _add_to_pivots(upper, factors, slope)
+        for p in range(len(product)):
+            by_target, a, b = slope[product[p, 0]], product[p, 1], product[p, 2]
+            slope[a] += by_target * factors[b]
+            slope[b] += by_target * factors[a]
+        _add_to_pivots(lower, factors, slope)  # by now with the products' share
+
+
+@inlined
+def _add_to_pivots(entries: Indices, factors: Floats, slope: Floats) -> None:
+    for e in range(len(entries)):
+        slope[entries[e, 1]] += slope[entries[e, 0]] * factors[entries[e, 0]]
 
 
 @inlined

@@ -13,12 +13,13 @@ import numpy as np
 from routechoice.arrays import Bools, Floats, Ints
 from routechoice.errors import NoFiniteValuesError
 from routechoice.solver import linear, reduced
-from routechoice.solver.factor import solve, unfactorise
+from routechoice.solver.factor import unfactorise
 from routechoice.solver.general import General
 from routechoice.solver.graph import reachable
 from routechoice.solver.schedule import Engine, make_schedule
 from routechoice.solver.subproblems import Outcome, Point, Subproblems, stops_of, trips_of
 from routechoice.solver.topology import Topology
+from routechoice.solver.triangular import solve
 from routechoice.threads import ordered_map
 
 DERIVATIVE_BYTES = 2**31  # for the chunks in flight, which limits threads on huge networks

@@ -3,11 +3,11 @@
 A block is first solved on the whole graph. That point is its *anchor*, and the states that
 carry an expected flow above `LEAST_FLOW` from its trips' links are its *region*. While rewards
 and scales stay within `DRIFT` of the anchor it is solved in its region alone. Leaving out a
-state moves a log-likelihood by about the flow into it, so the error starts near 1e-12 a trip,
-and would have to grow a millionfold to be seen.
+state moves a log-likelihood by about the flow into it, so the error starts near 1e-11 a trip.
+A fit checks it against the whole graph at the optimum.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from routechoice.arrays import Floats, Ints
 from routechoice.errors import NoFiniteValuesError
 from routechoice.solver import newton
-from routechoice.solver.factor import factor_size, solve
+from routechoice.solver.factor import factor_size
 from routechoice.solver.graph import (
+    Graph,
     best_path_values,
     positions,
     reachable,
@@ -35,12 +36,16 @@ from routechoice.solver.subproblems import (
     trips_of,
 )
 from routechoice.solver.topology import Topology
+from routechoice.solver.triangular import solve
 from routechoice.threads import ordered_map
 
-LEAST_FLOW = 1e-15
+LEAST_FLOW = 1e-13
 DRIFT = 0.1
-LARGEST_REGION = 0.4  # as a share of the graph: analysing a larger one costs more than it saves
+# As a share of the graph. A region saves nothing past these, if analysed once or at every use.
+LARGEST_KEPT_REGION = 0.85
+LARGEST_REGION = 0.4
 MEMORY_BYTES = 2**30  # for the last solutions; blocks past it start afresh each time
+_BYTES_AN_ARC = 200  # of an analysed region
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,9 @@ class _Memory:
     value: NDArray[np.float32]  # (states, WIDTH)
     region: Ints | None = None
     anchor: Point | None = None
+    # Where there is room:
+    graph: Graph | None = None  # the region, analysed at its first use
+    whole: NDArray[np.float32] | None = None  # the solution at the anchor, to start the next one
 
 
 class General:
@@ -57,6 +65,7 @@ class General:
         self._graph, self._into, self._workspace = topology.graph, topology.into, topology.workspace
         self._problems = problems
         self._memory: dict[bytes, _Memory] = {}
+        self._is_roomy = False
         self.use_regions = True
 
     @property
@@ -68,13 +77,14 @@ class General:
     ) -> None:
         """Add `parts` to `outcome`."""
         blocks = [parts[first : first + WIDTH] for first in range(0, len(parts), WIDTH)]
+        self._is_roomy = len(blocks) * len(self._graph.arc) * _BYTES_AN_ARC <= MEMORY_BYTES
         anchors = {id(memory.anchor): memory.anchor for memory in self._memory.values()}
         near = {key for key, anchor in anchors.items() if anchor and _is_near(point, anchor)}
 
         def run(block: Ints) -> tuple[Outcome, _Memory]:
             memory = self._memory.get(block.tobytes())
             if memory and memory.anchor and not (self.use_regions and id(memory.anchor) in near):
-                memory = None
+                memory = None if memory.whole is None else _Memory(memory.whole)
             return self._evaluate_block(block, point, weights, memory)
 
         room = MEMORY_BYTES
@@ -101,21 +111,23 @@ class General:
         state_mu = point.state_mu if len(point.state_mu) else np.ones(len(graph.state))
         row = np.arange(len(state_mu))
         if memory and memory.region is not None:
-            graph = subgraph(graph.start, graph.head, memory.region)
+            graph = memory.graph or subgraph(
+                graph.start, graph.head, memory.region, lasting=self._is_roomy
+            )
             reward, state_mu = reward[graph.arc], state_mu[graph.state]
             row = positions(graph.state, len(row))
         size, buffer = len(state_mu), self._workspace.buffer
         mu, stop, value = (buffer(name, size + 1) for name in ("mu", "stop", "value"))
         factors = buffer("factors", factor_size(graph.pattern))
         bellman = newton.Bellman(graph, reward, mu, stop, value, buffer("P", len(reward)), factors)
-        mu[:-1], stop[:], value[:] = state_mu[:, None], -np.inf, -np.inf
+        mu[:-1], stop[:], value[-1] = state_mu[:, None], -np.inf, -np.inf
+        value[:-1] = memory.value if memory else -np.inf
         set_scales(self._problems, block, row, point.entry_mu, mu)
         for lane, part in enumerate(block):
             stops = stops_of(self._problems, part)
             stop[row[stops], lane] = 0.0
-            value[:-1, lane] = (
-                memory.value[:, lane] if memory else best_path_values(self._into, reward, stops)
-            )
+            if not memory:
+                value[:-1, lane] = best_path_values(self._into, reward, stops)
         if newton.converge(bellman, buffer("step", size), buffer("work", size)):
             return bellman, row
         if memory:  # a start from far away can fail where a fresh one does not
@@ -144,8 +156,11 @@ class General:
 
         value = bellman.value[:-1].astype(np.float32)
         if memory and not whole:
-            return share, _Memory(value, memory.region, memory.anchor)
-        return share, (self.use_regions and self._anchor(block, point, bellman)) or _Memory(value)
+            return share, replace(memory, value=value, graph=graph if self._is_roomy else None)
+        anchored = self._anchor(block, point, bellman) if self.use_regions else None
+        if anchored and self._is_roomy:
+            anchored = replace(anchored, whole=value)
+        return share, anchored or _Memory(value)
 
     def _anchor(self, block: Ints, point: Point, bellman: newton.Bellman) -> _Memory | None:
         """The block's region, from its solution on the whole graph; None if it is too large."""
@@ -156,7 +171,7 @@ class General:
             np.add.at(flow[:, lane], trips_of(self._problems, part).state, 1.0)
         solve(graph.pattern, bellman.factors, flow, transposed=True)
         inside = flow @ np.ones(WIDTH) > LEAST_FLOW
-        if inside.mean() > LARGEST_REGION:
+        if inside.mean() > (LARGEST_KEPT_REGION if self._is_roomy else LARGEST_REGION):
             return None
         region = np.flatnonzero(inside)
         value = bellman.value[region].astype(np.float32)

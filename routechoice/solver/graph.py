@@ -27,14 +27,18 @@ class Neighbours(NamedTuple):
     other: Ints  # (arcs,) the state at the arc's other end
 
 
-def subgraph(start: Ints, head: Ints, states: Ints) -> Graph:
-    """The graph on `states`, numbered in that order, with the arcs among them."""
+def subgraph(start: Ints, head: Ints, states: Ints, *, lasting: bool) -> Graph:
+    """The graph on `states`, numbered in that order, with the arcs among them.
+
+    Writing out its factorisation pays only if it is `lasting`, for many evaluations.
+    """
     new_start, arc = take(start, states)
     tail, new_head = owners(new_start), positions(states, len(start) - 1)[head[arc]]
     inside = new_head >= 0
     arc, tail, new_head = arc[inside], tail[inside], new_head[inside]
     new_start = starts(np.bincount(tail, minlength=len(states)))
-    return Graph(states, arc, new_start, tail, new_head, analyse(len(states), tail, new_head))
+    pattern = analyse(len(states), tail, new_head, 400 if lasting else -1)
+    return Graph(states, arc, new_start, tail, new_head, pattern)
 
 
 def positions(items: Ints, size: int) -> Ints:

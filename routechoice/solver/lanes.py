@@ -35,6 +35,22 @@ def vectors(count: int) -> Floats:
     return memory[skip : skip + count * WIDTH].reshape(count, WIDTH)
 
 
+def zeros_like(array: Floats, count: int) -> Floats:
+    """In kernels, `count` zero items as wide as those of `array`: numbers or vectors."""
+    return np.zeros((count, *array.shape[1:]))
+
+
+@overload(zeros_like)
+def _zeros_like(array: Any, count: Any) -> Any:
+    def numbers(array: Any, count: Any) -> Any:
+        return np.zeros(count)
+
+    def aligned(array: Any, count: Any) -> Any:
+        return vectors(count)
+
+    return numbers if array.ndim == 1 else aligned
+
+
 class Lanes(types.Type):
     def __init__(self, width: int) -> None:
         self.width = width
@@ -70,6 +86,16 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.gep(builder.bitcast(array.data, item.as_pointer()), [index])
 
 
+def window_address(context: Any, builder: Any, signature: Any, args: Any, width: int) -> Any:
+    """For an intrinsic of (array, first), a pointer to `width` numbers as one vector."""
+    array, first = context.make_array(signature.args[0])(context, builder, args[0]), args[1]
+    if context.enable_boundscheck:
+        for index in (first, builder.add(first, first.type(width - 1))):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    vector = context.get_value_type(Lanes(width))
+    return builder.bitcast(builder.gep(array.data, [first]), vector.as_pointer())
+
+
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """Item `index` of a contiguous array."""
@@ -78,6 +104,16 @@ def load(_: Any, array: Any, index: Any) -> Any:
         return builder.load(_address(context, builder, signature, args), align=8)
 
     return (_item(array)(array, index), emit) if array.layout == "C" else None
+
+
+@intrinsic
+def load_vector(_: Any, array: Any, first: Any) -> Any:
+    """`array[first:first + WIDTH]` of a flat, contiguous array, as one vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(window_address(context, builder, signature, args, WIDTH), align=8)
+
+    return Lanes(WIDTH)(array, types.intp), emit
 
 
 @intrinsic
@@ -210,6 +246,12 @@ inlined = register_jitable(forceinline=True, error_model="numpy")
 def add(array: Any, index: Any, value: Any) -> None:
     """Add `value` to item `index`."""
     store(array, index, load(array, index) + value)
+
+
+@inlined
+def by_lane(array: Any) -> Any:
+    """A view of shape (items, lanes), also where the items are numbers."""
+    return array.reshape(len(array), array.size // len(array))
 
 
 @inlined

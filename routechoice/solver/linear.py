@@ -8,11 +8,12 @@ import numpy as np
 
 from routechoice.arrays import Bools, Floats, Ints
 from routechoice.compiled import kernel
-from routechoice.solver.factor import ascend, descend, pull_back, split
+from routechoice.solver.factor import split
 from routechoice.solver.graph import Graph
 from routechoice.solver.lanes import WIDTH
 from routechoice.solver.ordering import reach
 from routechoice.solver.subproblems import Outcome, Point, Subproblems
+from routechoice.solver.triangular import ascend, descend, pull_back
 from routechoice.solver.workspace import Sparse
 
 # Beyond these, products with z leave the range of doubles, and the work must be done in logs.

@@ -10,7 +10,7 @@ import numpy as np
 
 from routechoice.arrays import Floats
 from routechoice.compiled import kernel
-from routechoice.solver.factor import factorise, solve
+from routechoice.solver.factor import factorise
 from routechoice.solver.graph import Graph
 from routechoice.solver.lanes import (
     add,
@@ -25,9 +25,11 @@ from routechoice.solver.lanes import (
     store,
     total,
 )
+from routechoice.solver.triangular import solve
 
-TOLERANCE = 1e-9  # of the largest residual
+TOLERANCE = 1e-6  # of the residual before the last step, which about squares it
 MOST_STEPS = 60
+_RUN = 48  # states at a time: long loops predict well, and these still fit the nearest cache
 
 
 class Bellman(NamedTuple):
@@ -44,7 +46,7 @@ def converge(bellman: Bellman, step: Floats, work: Floats) -> bool:
     """Bring `value` to the fixed point, with P and its factors; false if there is none."""
     pattern = bellman.graph.pattern
     for _ in range(MOST_STEPS):
-        residual = _improve(bellman, step)
+        residual = _improve(bellman, step, work)
         if residual == np.inf or not factorise(pattern, bellman.probability, bellman.factors, work):
             return False
         solve(pattern, bellman.factors, step)
@@ -55,30 +57,36 @@ def converge(bellman: Bellman, step: Floats, work: Floats) -> bool:
 
 
 @kernel(allocates=False)
-def _improve(bellman: Bellman, residual: Floats) -> float:
+def _improve(bellman: Bellman, residual: Floats, odds: Floats) -> float:
     """P = softmax((r + V(a)) / μ), and residual = μ log Σ exp(...) - V. Returns the largest."""
     graph, reward, mu, stop, value, probability, _ = bellman
-    worst = spread(value, 0.0)
-    for k in range(len(residual)):
-        first, last = load(graph.start, k), load(graph.start, k + 1)
-        peak, inverse = load(stop, k), 1.0 / load(mu, k)
-        for t in range(first, last):
-            peak = maximum(peak, load(reward, t) + load(value, load(graph.head, t)))
-        odds = spread(value, 0.0)
-        if largest(load(stop, k)) == 0.0:
-            odds = exp((load(stop, k) - peak) * inverse)
-        for t in range(first, last):
-            gain = load(reward, t) + load(value, load(graph.head, t))
-            store(probability, t, exp((gain - peak) * inverse))
-            odds += load(probability, t)
-        odds = maximum(odds, 1.0)
-        share = 1.0 / odds
-        for t in range(first, last):
-            store(probability, t, load(probability, t) * share)
-        gap = if_less(-np.inf, peak, peak + load(mu, k) * log(odds) - load(value, k), 0.0)
-        store(residual, k, gap)
-        rounding = if_less(-np.inf, peak, 1e-5 * magnitude(peak), 0.0)
-        worst = maximum(worst, magnitude(gap / (1.0 + rounding)))
+    peak, worst = residual, spread(value, 0.0)
+    for low in range(0, len(peak), _RUN):
+        high = min(low + _RUN, len(peak))
+        turns = range(graph.start[low], graph.start[high])
+        for k in range(low, high):
+            store(peak, k, load(stop, k))
+            store(odds, k, 0.0)
+        for t in turns:
+            k, gain = load(graph.tail, t), load(reward, t) + load(value, load(graph.head, t))
+            store(probability, t, gain)
+            store(peak, k, maximum(load(peak, k), gain))
+        for t in turns:
+            k = load(graph.tail, t)
+            store(probability, t, exp((load(probability, t) - load(peak, k)) / load(mu, k)))
+            add(odds, k, load(probability, t))
+        for k in range(low, high):
+            top, sum_k = load(peak, k), load(odds, k)
+            if largest(load(stop, k)) == 0.0:
+                sum_k += exp((load(stop, k) - top) / load(mu, k))
+            sum_k = maximum(sum_k, 1.0)
+            gap = if_less(-np.inf, top, top + load(mu, k) * log(sum_k) - load(value, k), 0.0)
+            store(odds, k, 1.0 / sum_k)
+            store(residual, k, gap)
+            rounding = if_less(-np.inf, top, 1e-5 * magnitude(top), 0.0)
+            worst = maximum(worst, magnitude(gap / (1.0 + rounding)))
+        for t in turns:
+            store(probability, t, load(probability, t) * load(odds, load(graph.tail, t)))
     return largest(worst)
 
 

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import exprel
 
 from routechoice.arrays import Floats
-from routechoice.solver.lanes import PANEL, WIDTH, Lanes, inlined, maximum
+from routechoice.solver.lanes import PANEL, WIDTH, Lanes, inlined, maximum, window_address
 
 LANES = PANEL * WIDTH
 
@@ -39,21 +38,12 @@ def add_number(array: Floats, position: int, value: float) -> None:
     array[position // LANES, position % LANES // WIDTH, position % WIDTH] += value
 
 
-def _window(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    array, first = context.make_array(signature.args[0])(context, builder, args[0]), args[1]
-    if context.enable_boundscheck:
-        for index in (first, builder.add(first, first.type(LANES - 1))):
-            cgutils.do_boundscheck(context, builder, index, array.nitems)
-    panel = context.get_value_type(Lanes(LANES))
-    return builder.bitcast(builder.gep(array.data, [first]), panel.as_pointer())
-
-
 @intrinsic
 def load_window(_: Any, array: Any, first: Any) -> Any:
     """`array[first:first + LANES]` of a flat, contiguous array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_window(context, builder, signature, args), align=8)
+        return builder.load(window_address(context, builder, signature, args, LANES), align=8)
 
     return Lanes(LANES)(array, types.intp), emit
 
@@ -63,7 +53,7 @@ def add_to_window(_: Any, array: Any, first: Any, value: Any) -> Any:
     """`array[first:first + LANES] += value`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        window = _window(context, builder, signature, args)
+        window = window_address(context, builder, signature, args, LANES)
         builder.store(builder.fadd(builder.load(window, align=8), args[2]), window, align=8)
 
     return types.void(array, types.intp, Lanes(LANES)), emit

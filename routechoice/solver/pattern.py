@@ -3,23 +3,22 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from routechoice.arrays import Bools, Ints
+from routechoice.arrays import Bools, Indices, Ints, owners
 from routechoice.compiled import kernel
 from routechoice.solver.ordering import earlier_neighbours, elimination_tree
-
-Indices = NDArray[np.uint32]  # unsigned, which spares kernels the test for negative indices
+from routechoice.solver.stages import Lines, Stages, plan_stages
 
 
 class Half(NamedTuple):
     """L by columns or U by rows: either is a *line* of later states for each state.
 
-    Line j is updated from the earlier lines k whose line in the other half holds j.
+    Line j is updated from the earlier heavy lines k whose line in the other half holds j.
     """
 
     start: Indices  # (states + 1,) line j has the entries start[j]:start[j + 1]
     later: Indices  # (entries,) ascending in each line
+    owner: Indices  # (entries,) the state of each entry's line
     update_start: Indices  # (states + 1,) line j has the updates [j]:[j + 1]
     update: Indices  # (updates, 3) k; j's entry in the other half; line k's first entry from j on
 
@@ -29,10 +28,15 @@ class Pattern(NamedTuple):
     lower: Half
     upper: Half
     slot: Indices  # (arcs,) each arc's place in [diagonal | L's entries | U's entries]
+    stages: Stages  # how the light states are eliminated
+    heavy: Ints  # the others, ascending
 
 
-def analyse(size: int, tail: Ints, head: Ints) -> Pattern:
-    """The pattern for arcs tail -> head, with states eliminated in the order of their numbers."""
+def analyse(size: int, tail: Ints, head: Ints, most_products: int) -> Pattern:
+    """The pattern for arcs tail -> head, with states eliminated in the order of their numbers.
+
+    States that take at most `most_products` to eliminate are written out in stages.
+    """
     first, earlier = earlier_neighbours(size, tail, head)
     parent = elimination_tree(first, earlier)
     start, later = _symmetric_fill(first, earlier, parent)
@@ -43,12 +47,20 @@ def analyse(size: int, tail: Ints, head: Ints) -> Pattern:
     in_lower, in_upper = np.split(used[size:], 2)
     _mark_fill(start, later, in_lower, in_upper)
     lower, upper = _keep(start, later, in_lower), _keep(start, later, in_upper)
+    stages, is_heavy = plan_stages(parent, lower, upper, most_products)
     return Pattern(
         parent,
-        Half(*lower, *_updates(*lower, *upper)),
-        Half(*upper, *_updates(*upper, *lower)),
+        _half(lower, upper, is_heavy),
+        _half(upper, lower, is_heavy),
         np.cumsum(used, dtype=np.uint32)[slot] - np.uint32(1),
+        stages,
+        np.flatnonzero(is_heavy),
     )
+
+
+def _half(own: Lines, other: Lines, is_heavy: Bools) -> Half:
+    owner = owners(own[0].astype(np.int64)).astype(np.uint32)
+    return Half(*own, owner, *_updates(own, other, np.flatnonzero(is_heavy)))
 
 
 @kernel
@@ -116,17 +128,16 @@ def _keep(start: Indices, later: Indices, wanted: Bools) -> tuple[Indices, Indic
 
 
 @kernel
-def _updates(
-    start: Indices, later: Indices, other_start: Indices, other_later: Indices
-) -> tuple[Indices, Indices]:
-    size = len(start) - 1
-    first = np.zeros(size + 2, np.uint32)
-    for j in other_later:
-        first[j + 2] += 1
-    for j in range(size):
+def _updates(own: Lines, other: Lines, heavy: Ints) -> tuple[Indices, Indices]:
+    (start, later), (other_start, other_later) = own, other
+    first = np.zeros(len(start) + 1, np.uint32)
+    for k in heavy:
+        for e in range(other_start[k], other_start[k + 1]):
+            first[other_later[e] + 2] += 1
+    for j in range(len(start) - 1):
         first[j + 2] += first[j + 1]
-    update = np.empty((len(other_later), 3), np.uint32)
-    for k in range(size):
+    update = np.empty((first[-1], 3), np.uint32)
+    for k in heavy:
         f = np.int64(start[k])
         for e in range(other_start[k], other_start[k + 1]):
             j = other_later[e]

@@ -42,7 +42,7 @@ def make_schedule(topology: Topology, problems: Subproblems, engine: Engine) -> 
     plain = parts[(is_reducible & (size == 0))[problems.destination[parts]]]
     scaled = np.argsort(place, kind="stable")
     scaled = scaled[(is_reducible & (size > 0) & (blocks > 0))[scaled]]
-    worth_a_chunk = 1e6 + 200.0 * len(topology.graph.head)  # each chunk has its own derivatives
+    worth_a_chunk = 1e6 + 400.0 * len(topology.graph.head)  # each chunk has its own derivatives
     linear_cost = np.sqrt(topology.size) * 60 * (1 + np.diff(problems.trip_start)[plain])
     return Schedule(
         parts,

@@ -1,27 +1,32 @@
 """The small dense system on the states S where μ differs from 1, and its adjoint.
 
 With G = (I - M)^-1, z = G (b + u) for a correction u that is zero outside S. On S, u(k) is
-GMCE's z(k) less the linear formula's. Gauss-Seidel sweeps find it, for eight μ at once.
+GMCE's z(k) less the linear formula's. Gauss-Seidel sweeps find it, for one μ or for eight at
+once: arrays have a number or a vector for each state.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import overload
 
 from routechoice.arrays import Floats, Ints
 from routechoice.compiled import kernel
 from routechoice.solver.lanes import (
+    WIDTH,
     add,
     exp,
     if_less,
     inlined,
     largest,
     load,
+    load_vector,
     log,
     magnitude,
     maximum,
     spread,
     store,
+    total,
 )
 
 TOLERANCE = 1e-10  # of a sweep's largest relative change
@@ -33,7 +38,7 @@ class System(NamedTuple):
     """Rows are the states of S, then the other states whose z is needed."""
 
     state: Ints  # (rows,)
-    green: Floats  # (rows, |S| + 1) G's columns S, and last G b
+    green: Floats  # (rows, > |S|) G's columns S, then G b, then zeros
     order: Ints  # (|S|,) from the destination outwards
     stop: Floats  # (|S|,) b
     start: Ints  # (|S| + 1,) the turns out of each state of S that can lead to a stop
@@ -44,25 +49,43 @@ class System(NamedTuple):
 
 
 @inlined
+def padded(count: int) -> int:
+    """The least length from `count` up that `dot` takes."""
+    return -(-count // WIDTH) * WIDTH
+
+
 def dot(coefficients: Floats, x: Floats) -> Floats:
-    """Σ coefficients[i] x[i], in four sums that do not wait for each other."""
-    a = b = c = d = spread(x, 0.0)
-    whole = len(coefficients) // 4 * 4
-    for i in range(0, whole, 4):
+    """Σ coefficients[i] x[i] over the items of x, whose length is `padded`."""
+    return coefficients[: len(x)] @ x
+
+
+@overload(dot, jit_options={"forceinline": True})
+def _dot(coefficients: Any, x: Any) -> Any:
+    return _dot_numbers if x.ndim == 1 else _dot_vectors
+
+
+def _dot_numbers(coefficients: Any, x: Any) -> Any:
+    sums = load_vector(coefficients, 0) * load_vector(x, 0)
+    for i in range(WIDTH, len(x), WIDTH):
+        sums += load_vector(coefficients, i) * load_vector(x, i)
+    return total(sums)
+
+
+def _dot_vectors(coefficients: Any, x: Any) -> Any:
+    a = b = c = d = spread(x, 0.0)  # four sums that do not wait for each other
+    for i in range(0, len(x), 4):
         a += load(coefficients, i) * load(x, i)
         b += load(coefficients, i + 1) * load(x, i + 1)
         c += load(coefficients, i + 2) * load(x, i + 2)
         d += load(coefficients, i + 3) * load(x, i + 3)
-    for i in range(whole, len(coefficients)):
-        a += load(coefficients, i) * load(x, i)
     return (a + b) + (c + d)
 
 
 @kernel(allocates=False)
 def find_correction(system: System, mu: Floats, u: Floats, gain: Floats, history: Floats) -> bool:
-    """Fill u (|S| + 1,), whose last item is 1; false if the sweeps do not settle."""
+    """Fill the zeros u (> |S|,), with 1 after S; false if the sweeps do not settle."""
     size = len(system.order)
-    u[:], u[size] = 0.0, 1.0
+    store(u, size, 1.0)
     for sweep in range(MOST_SWEEPS):
         worst = spread(u, 0.0)
         for k in system.order:
@@ -80,7 +103,7 @@ def find_correction(system: System, mu: Floats, u: Floats, gain: Floats, history
             z = exp(peak + load(mu, k) * log(odds))
             change = (z - linear - load(u, k)) / z
             store(u, k, z - linear)
-            store(history[0], k, change)
+            store(history, k, change)
             worst = maximum(worst, magnitude(change))
         if largest(worst) < TOLERANCE:
             return True
@@ -98,7 +121,6 @@ def find_adjoint(
     """
     transposed, history, passed = work
     size = len(system.order)
-    adjoint[:], passed[:] = 0.0, 0.0
     traffic = spread(w, _TINY)
     for r in range(len(system.state)):
         traffic = maximum(traffic, magnitude(load(w, r) * load(z, r)))
@@ -108,7 +130,7 @@ def find_adjoint(
             new = dot(transposed[k], w)
             change = (new - load(adjoint, k)) * load(z, k)
             store(adjoint, k, new)
-            store(history[0], k, change)
+            store(history, k, change)
             worst = maximum(worst, magnitude(change))
             _pass_on(system, k, excess, adjoint, passed, w)
         if largest(worst / traffic) < 10 * TOLERANCE:
@@ -133,9 +155,9 @@ def _pass_on(
 def _extrapolate(x: Floats, history: Floats, size: int, sweep: int) -> None:
     """Anderson's step from the last two sweeps, which removes the slowest part of the error.
 
-    `history` (3, size) holds this sweep's changes, the last one's, and x after the last one.
+    `history` (3 size,) holds this sweep's changes, the last one's, and x after the last one.
     """
-    change, old_change, old_x = history[0], history[1], history[2]
+    change, old_change, old_x = history[:size], history[size : 2 * size], history[2 * size :]
     along, length = spread(x, 0.0), spread(x, _TINY)
     for k in range(size):
         difference = load(change, k) - load(old_change, k)

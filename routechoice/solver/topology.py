@@ -6,11 +6,12 @@ import numpy as np
 
 from routechoice.arrays import Floats, Ints, owners
 from routechoice.errors import NoFiniteValuesError
-from routechoice.solver.factor import factor_size, factorise, solve
+from routechoice.solver.factor import factor_size, factorise
 from routechoice.solver.graph import positions, predecessors, subgraph, successors
 from routechoice.solver.ordering import elimination_order
 from routechoice.solver.process import Process
 from routechoice.solver.subproblems import Subproblems
+from routechoice.solver.triangular import solve
 from routechoice.solver.workspace import Workspace
 
 
@@ -23,7 +24,8 @@ class Topology:
     def __init__(self, start: Ints, head: Ints) -> None:
         self.size = len(start) - 1
         self.process = Process(start, np.arange(len(head) + 1), head, np.ones(len(head)))
-        self.graph = subgraph(start, head, elimination_order(self.size, owners(start), head))
+        order = elimination_order(self.size, owners(start), head)
+        self.graph = subgraph(start, head, order, lasting=True)
         self.rank = positions(self.graph.state, self.size)
         self.arc_rank = positions(self.graph.arc, len(head))
         self.out_of, self.into = successors(self.graph), predecessors(self.graph)

@@ -18,10 +18,10 @@ import numpy as np
 from routechoice.analysis.flows import steps
 from routechoice.arrays import Bools, Floats, Ints
 from routechoice.errors import NoFiniteValuesError
-from routechoice.solver.factor import solve
 from routechoice.solver.linear import LARGEST_Z, SMALLEST_Z
 from routechoice.solver.policy import Policy
 from routechoice.solver.topology import Topology
+from routechoice.solver.triangular import solve
 
 
 class Arcs(NamedTuple):
