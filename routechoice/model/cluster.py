@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from routechoice.arrays import Floats
+from routechoice.arrays import Floats, Ints
 from routechoice.errors import NoFiniteValuesError
 from routechoice.estimation.likelihood import Evaluation
 from routechoice.model.chunks import chunks
@@ -22,7 +22,7 @@ from routechoice.model.design import Design
 from routechoice.model.likelihood import RoadLikelihood
 from routechoice.model.queries import Queries
 from routechoice.model.shares import Recipe, Share
-from routechoice.model.workers import Workers, connected
+from routechoice.model.workers import Deal, Workers, connected
 from routechoice.network.network import Network
 from routechoice.trips.trips import Trips
 
@@ -47,24 +47,25 @@ class ClusterLikelihood(RoadLikelihood):
 
     def __init__(self, workers: Workers, design: Design, trips: Trips, **keywords: Any) -> None:
         super().__init__(design, trips, **keywords)
-        queries = Queries.of(trips, design.network, design.specification.destination)
-        self._workers, self._chunks = workers, chunks(queries.destination)
-        count = min(sum(workers.threads.values()), len(self._chunks))
-        pieces = [trips.select(chunk) for chunk in self._chunks]
-        recipes = [Recipe.of(design, keywords, pieces[at::count]) for at in range(count)]
-        self._shares = workers.place(recipes)
+        self._workers, self._chunks = workers, chunks(_nearness(design, trips))
+        self._deal = Deal(Recipe.of(design, keywords, list(map(trips.select, self._chunks))))
 
     def evaluate(self, theta: Floats) -> Evaluation:
-        answers = self._workers.call(Share.evaluate, self._shares, theta)
-        for answer in answers:
-            if isinstance(answer, NoFiniteValuesError):
-                raise answer
+        results = self._workers.call(Share.evaluate, self._deal, theta)
         per_trip, gradient = np.empty(len(self.weights)), np.zeros(len(theta))
-        for at, chunk in enumerate(self._chunks):
-            result = answers[at % len(answers)][at // len(answers)]
+        for chunk, result in zip(self._chunks, results, strict=True):
+            if isinstance(result, NoFiniteValuesError):
+                raise result
             per_trip[chunk] = result.per_trip
             gradient += result.gradient
         return Evaluation(per_trip, gradient)
 
     def confirm(self, theta: Floats) -> bool:
-        return all(map(all, self._workers.call(Share.confirm, self._shares, theta)))
+        return all(self._workers.call(Share.confirm, self._deal, theta))
+
+
+def _nearness(design: Design, trips: Trips) -> Ints:
+    """A number for each trip's destination, close for neighbours, which can share a region."""
+    queries = Queries.of(trips, design.network, design.specification.destination)
+    start, state = design.roads.states_at(queries.destination)
+    return design.roads.topology.rank[state[start[:-1]]]

@@ -18,7 +18,7 @@ from routechoice.trips.trips import Trips
 
 @dataclass(frozen=True)
 class Recipe:
-    """A share without its network, which the worker has already."""
+    """Chunks of a likelihood without their network, which the worker has already."""
 
     specification: Specification
     levels: tuple[Levels, Levels]
@@ -30,6 +30,9 @@ class Recipe:
         bare = [replace(trips, network=None) for trips in chunks]  # type: ignore[arg-type]
         levels = design.rewards.levels, design.scales.levels
         return cls(design.specification, levels, keywords, bare)
+
+    def share(self, at: int, count: int) -> "Recipe":
+        return replace(self, chunks=self.chunks[at::count])
 
 
 def prepared(network: Network) -> Network:
@@ -52,11 +55,12 @@ class Share:
         """Dask pickles what it spills to disk, and what a retiring worker holds."""
         return Share, self._made_of
 
-    def evaluate(self, theta: Floats) -> list[Evaluation] | NoFiniteValuesError:
+    def evaluate(self, theta: Floats) -> list[Evaluation] | list[NoFiniteValuesError]:
         try:
             return [likelihood.evaluate(theta) for likelihood in self._likelihoods]
         except NoFiniteValuesError as error:
-            return error  # a search meets these often, and dask logs all that is raised
+            # Returned, as a search meets these often and dask logs all that is raised.
+            return [error] * len(self._likelihoods)
 
     def confirm(self, theta: Floats) -> list[bool]:
         return [likelihood.confirm(theta) for likelihood in self._likelihoods]
