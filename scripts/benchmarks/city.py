@@ -1,0 +1,105 @@
+"""Evaluations and the whole fit on Borlänge, as ratios to scripts/baseline.py in the same run.
+
+Both sides use all 1,832 trips, and are timed by the baseline's `seconds_per_evaluation`.
+"""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import baseline
+import numpy as np
+import pandas as pd
+from benchmarks import measure
+from benchmarks.measure import duration, header, row
+
+import routechoice as rc
+
+NESTED = ["nrl_time", "nrl_flow", "nrl_exits"]
+NESTED_THETA = np.array([-2.139, -0.748, -0.224, -3.301, 0.341, -0.581, -0.092])
+STEPS = 5
+
+Evaluate = Callable[[np.ndarray], tuple[float, np.ndarray]]
+
+
+def nested_baseline(network: baseline.Network, trips: list, folder: Path) -> baseline.Gmce:
+    """The baseline's GMCE, with the links' own scale features in the place of active degrees."""
+    likelihood = baseline.Gmce(network, trips, trips)
+    features = pd.read_csv(folder / "links.csv")[NESTED].to_numpy()
+    for part in likelihood.parts:
+        part.degrees = features
+    return likelihood
+
+
+def timed(evaluate: Evaluate, theta: np.ndarray, steps: int) -> tuple[float, list[np.ndarray]]:
+    """Seconds per evaluation, and the value and gradient at each point."""
+    results = []
+    seconds = baseline.seconds_per_evaluation(lambda at: results.append(evaluate(at)), theta, steps)
+    return seconds, [np.r_[result] for result in results]
+
+
+def evaluations(folder: Path) -> float:
+    """Prints the table, and returns the time of a baseline GMCE evaluation."""
+    theirs, network = baseline.Network(folder), rc.read_network(folder)
+    paths = theirs.read_trips(folder / "trips.csv")
+    trips = rc.read_trips(folder / "trips.csv", network)
+    cases = {
+        "MCE": (rc.Model(scale=None), lambda: baseline.Mce(theirs, paths), baseline.BETA, STEPS),
+        'GMCE, `degrees="train"`': (
+            rc.Model(degrees="train"),
+            lambda: baseline.Gmce(theirs, paths, paths),
+            baseline.THETA,
+            1,
+        ),
+        "GMCE, leave-one-out": (
+            rc.Model(),
+            lambda: baseline.Gmce(theirs, paths, paths, leave_one_out=True),
+            baseline.THETA,
+            1,
+        ),
+        "Nested recursive logit": (
+            rc.Model(scale=" + ".join(NESTED)),
+            lambda: nested_baseline(theirs, paths, folder),
+            NESTED_THETA,
+            1,
+        ),
+    }
+    header(
+        "Evaluation, one thread", "Baseline", "routechoice", "Times faster", "Largest difference"
+    )
+    slow_times = []
+    for name, (model, make_baseline, theta, steps) in cases.items():
+        slow, expected = timed(make_baseline(), theta, steps)
+        fast, found = timed(model.likelihood(network, trips, threads=1), theta, STEPS)
+        gap = np.abs(np.subtract(found[: len(expected)], expected)).max()
+        row(name, duration(slow), duration(fast), f"{slow / fast:.0f}", f"{gap:.0e}")
+        slow_times.append(slow)
+
+    print()
+    header("Evaluation", "One thread", "Two threads", "Times faster", "Same to the last bit")
+    for name, (model, _, theta, _) in list(cases.items())[1:]:
+        rounds = [
+            [timed(model.likelihood(network, trips, threads=n), theta, STEPS) for n in (1, 2)]
+            for _ in range(3)
+        ]
+        one, two = np.median([[seconds for seconds, _ in pair] for pair in rounds], axis=0)
+        same = all(np.array_equal(a[1], b[1]) for a, b in rounds)
+        row(name, duration(one), duration(two), f"{one / two:.2f}", "yes" if same else "no")
+    return slow_times[1]
+
+
+def whole_fit(folder: Path, unit: float) -> None:
+    header("`routechoice fit` on train.csv, two threads", "Time", "Baseline evaluations", "Memory")
+    with tempfile.TemporaryDirectory() as out:
+        for name, options in {"GMCE, the default": [], "MCE": ["--model", "mce"]}.items():
+            arguments = "fit", folder, folder / "train.csv", "--out", Path(out) / "model.json"
+            runs = [measure.routechoice(*arguments, "--threads", 2, *options) for _ in range(3)]
+            run = sorted(runs)[1]
+            row(name, duration(run.seconds), f"{run.seconds / unit:.2f}", f"{run.gigabytes:.2f} GB")
+
+
+def main() -> None:
+    folder = measure.data_folder() / "borlange" / "csv"
+    unit = evaluations(folder)
+    print()
+    whole_fit(folder, unit)

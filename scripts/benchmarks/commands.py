@@ -1,0 +1,78 @@
+"""Wall time and memory of each command on two threads, at the usual size and at ten times it."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import shapely
+from benchmarks import measure, simulated
+from pyproj import Transformer
+
+import routechoice as rc
+from routechoice.demo.town import make_town
+
+SIZES = {"7,000 links, 2,000 trips": 1, "70,000 links, 20,000 trips": 10}
+# A word that starts with @ is a file in the town's folder.
+COMMANDS = {
+    "network": "network @town --out @imported",
+    "match": "match @town @gps.csv --out @matched.csv",
+    "define": "define @town --set travel_time=-9 --set link_constant=-1 --out @stated.json",
+    "fit": "fit @town @train.csv --out @model.json",
+    "fit --model mce --effects": "fit @town @train.csv --model mce --effects --out @effects.json",
+    "fit-each --model mce": "fit-each @town @train.csv --model mce --groups @groups.csv",
+    "summary": "summary @model.json @town",
+    "effects": "effects @effects.json @town --out @effects.gpkg",
+    "evaluate": "evaluate @model.json @town @test.csv",
+    "compare": "compare @town @train.csv @test.csv",
+    "cross-validate --model mce": "cross-validate @town @train.csv --model mce",
+    "predict": "predict @model.json @town @test.csv --batch @batch --out @paths.gpkg",
+    "merge": "merge @batch --out @merged.gpkg",
+    "simulate": "simulate @model.json @town @test.csv --out @simulated.csv",
+    "flows": "flows @model.json @town @demand.csv --out @flows.gpkg",
+    "report": "report @model.json @town @test.csv --out @report.html",
+}
+
+
+def fixes(trips: rc.Trips) -> pd.DataFrame:
+    """A fix every 150 m and 15 s along each trip, with an error of 5 m."""
+    lines = trips.network.path_lines(trips.start, trips.link)
+    counts = (shapely.length(lines) // 150).astype(int) + 2
+    trip = np.repeat(np.arange(len(lines)), counts)
+    step = np.arange(len(trip)) - np.searchsorted(trip, trip)
+    xy = shapely.get_coordinates(shapely.line_interpolate_point(lines[trip], 150.0 * step))
+    xy += np.random.default_rng(0).normal(0, 5, xy.shape)
+    lon, lat = Transformer.from_crs(trips.network.crs, 4326, always_xy=True).transform(*xy.T)
+    return pd.DataFrame({"trip_id": trip, "time": 15 * step, "lon": lon, "lat": lat})
+
+
+def write_inputs(folder: Path, times: int) -> None:
+    town = make_town(7_000 * times)
+    trips = simulated.simulate(town, 2_000 * times, 400 * times, 2.0)
+    town.save(folder / "town")
+    for name, part in zip(("train.csv", "test.csv"), trips.split(), strict=True):
+        part.save(folder / name)
+    fixes(trips).to_csv(folder / "gps.csv", index=False)
+    nodes = np.asarray(town.node_ids)
+    ends = {
+        "from_node": nodes[town.from_node[trips.link[trips.start[:-1]]]],
+        "to_node": nodes[town.to_node[trips.link[trips.start[1:] - 1]]],
+    }
+    pd.DataFrame(ends).assign(amount=1).to_csv(folder / "demand.csv", index=False)
+    groups = {"destination": nodes, "group": np.arange(len(nodes)) % 10}
+    pd.DataFrame(groups).to_csv(folder / "groups.csv", index=False)
+
+
+def main() -> None:
+    measure.header("Command", *SIZES)
+    with tempfile.TemporaryDirectory() as root:
+        folders = [Path(root) / str(times) for times in SIZES.values()]
+        for folder, times in zip(folders, SIZES.values(), strict=True):
+            write_inputs(folder, times)
+        for name, command in COMMANDS.items():
+            runs = [
+                measure.routechoice(*(word.replace("@", f"{at}/") for word in command.split()))
+                for at in folders
+            ]
+            cells = (f"{measure.duration(run.seconds)}, {run.gigabytes:.1f} GB" for run in runs)
+            measure.row(f"`{name}`", *cells)
