@@ -50,6 +50,9 @@ class BatchOptions:
     def check(self, outputs: Mapping[str, object]) -> None:
         """`outputs` are the command's options that say where its result goes, by flag."""
         self._numbers()
+        for file in outputs.values():
+            if self.batch and isinstance(file, Path) and _is_of(self.batch, file):
+                raise InputError(f"{file} is named for the batch folder too. Name them apart.")
         if self.shard is None:
             if "--out" in outputs and not outputs["--out"]:
                 raise InputError("Missing option --out. Name the file to write.")
@@ -98,3 +101,10 @@ class BatchOptions:
                 "as in 3/8."
             )
         return int(found[1]), int(found[2])
+
+
+def _is_of(folder: Path, file: Path) -> bool:
+    """Whether `file` is the batch folder itself, or one of the files that a batch keeps there."""
+    folder, file = folder.resolve(), file.resolve()
+    own = file.name == "batch.json" or file.match("part-*.zip")
+    return file == folder or (file.parent == folder and own)

@@ -40,7 +40,9 @@ def evaluate(
 ) -> None:
     """Score a model on held-out trips."""
     work.check({"--per-trip": per_trip, "--json": json})
-    check_outputs([per_trip], inputs=[model, network, trips, reader.nodes, work.file])
+    check_outputs(
+        [per_trip], inputs=[model, network, trips, reader.nodes, reader.polygon, work.file]
+    )
     fit = rc.read_model(model, reader.network(network), transfer=transfer)
     observed = reader.trips(trips, fit.network)
     observed = work.select(observed, fit.specification.destination, reader.encoding)

@@ -43,7 +43,7 @@ def fit_each(
     from routechoice.batch.destinations import read_groups
 
     work.check({"--out": out})
-    check_outputs([out], inputs=[network, trips, groups, reader.nodes, work.file])
+    check_outputs([out], inputs=[network, trips, groups, reader.nodes, reader.polygon, work.file])
     check_not_a_map(out)
     model, keywords = options.model(kind, degrees), search.keywords()
     keywords["threads"] = threads

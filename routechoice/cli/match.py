@@ -104,7 +104,9 @@ def match(
 
     work.check({"--out": out, "--quality": quality, "--layers": layers})
     if out:
-        check_match_outputs(out, quality, layers, [network, gps, reader.nodes, work.file])
+        check_match_outputs(
+            out, quality, layers, [network, gps, reader.nodes, reader.polygon, work.file]
+        )
     traces, roads, ids = reader.traces(gps), reader.network(network), work.ids(reader.encoding)
     if ids is not None:
         require_places(as_ids(ids), roads, "node")

@@ -4,16 +4,20 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from routechoice.errors import InputError
-from routechoice.files.output import PathLike, check_writable
+from routechoice.files.output import SHAPEFILE_PARTS, PathLike, check_writable
 
 
 def check_outputs(files: Iterable[Path | None], *, inputs: Iterable[PathLike | None]) -> None:
     """Each file given can be written, and is neither an input nor another of the outputs."""
     given, inputs = [file for file in files if file], list(inputs)
-    for position, file in enumerate(given):
+    taken = set[Path]()
+    for file in given:
         check_writable(file, inputs=inputs, folder=False)
-        if file.resolve() in [earlier.resolve() for earlier in given[:position]]:
-            raise InputError(f"{file} is named for two outputs. Name them apart.")
+        beside = (*SHAPEFILE_PARTS, ".csv") if file.suffix.lower() == ".shp" else ()
+        written = {one.resolve(): one for one in (*map(file.with_suffix, beside), file)}
+        for place in sorted(taken & written.keys()):
+            raise InputError(f"{written[place]} is named for two outputs. Name them apart.")
+        taken |= written.keys()
 
 
 def check_table(file: Path | None) -> None:

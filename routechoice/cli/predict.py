@@ -52,7 +52,7 @@ def predict(
     from routechoice.files.gis import check_format
 
     work.check({"--out": out, "--out-layer": out_layer != "paths"})
-    check_outputs([out], inputs=[model, network, ends, reader.nodes, work.file])
+    check_outputs([out], inputs=[model, network, ends, reader.nodes, reader.polygon, work.file])
     roads = reader.network(network)
     if out:
         check_format(out, has_geometry=roads.geometry is not None)
@@ -83,7 +83,7 @@ def simulate(
     threads: ThreadsOption = None,
 ) -> None:
     """Write random trips from the model, between the ends of each trip or pair."""
-    check_outputs([out], inputs=[model, network, ends, reader.nodes])
+    check_outputs([out], inputs=[model, network, ends, reader.nodes, reader.polygon])
     check_not_a_map(out)
     fit = rc.read_model(model, reader.network(network), transfer=transfer)
     asked, unreachable = reader.trips_or_pairs(ends, fit.network), _unreachable(reader)
