@@ -53,7 +53,7 @@ def cross_validate(
     threads: ThreadsOption = None,
 ) -> None:
     """Score a model on each of K folds of the trips, fitted on the others."""
-    check_outputs([per_trip], inputs=[network, trips, reader.nodes])
+    check_outputs([per_trip], inputs=[network, trips, reader.nodes, reader.polygon])
     check_not_a_map(per_trip)
     model, held, bounded = options.model(kind, degrees), numbers(fixed, "--fixed"), ranges(bounds)
     roads = reader.network(network)

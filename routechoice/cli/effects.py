@@ -26,7 +26,7 @@ def effects(
     transfer: TransferOption = False,
 ) -> None:
     """Map the streets that drivers like and avoid, from a model fitted with --effects."""
-    check_outputs([out, turns], inputs=[model, network, reader.nodes])
+    check_outputs([out, turns], inputs=[model, network, reader.nodes, reader.polygon])
     check_not_a_map(turns)
     found = rc.read_model(model, reader.network(network), transfer=transfer).effects()
     found.save(out)

@@ -88,7 +88,7 @@ def fit(
     A fit that is killed leaves OUT.checkpoint, and the same command resumes from it.
     """
     checkpoint = out.with_name(f"{out.name}.checkpoint")
-    check_outputs([out, checkpoint, table], inputs=[network, trips, reader.nodes])
+    check_outputs([out, checkpoint, table], inputs=[network, trips, reader.nodes, reader.polygon])
     check_table(table)
     model, keywords = options.model(kind, degrees), search.keywords()
     roads = reader.network(network)
@@ -122,7 +122,7 @@ def define(
 
     Without --reward, the reward is the sum of the terms that are set. Without --scale, it is MCE.
     """
-    check_outputs([out], inputs=[network, trips, reader.nodes])
+    check_outputs([out], inputs=[network, trips, reader.nodes, reader.polygon])
     given = numbers(coefficients, "--set")
     if options.reward is None and options.scale is None:
         options = dataclasses.replace(options, reward=" + ".join(given))
@@ -155,7 +155,7 @@ def summary(
     table: TableOption = None,
 ) -> None:
     """Print a model's coefficients, their ratios, and a test against another model."""
-    check_outputs([table], inputs=[model, network, against, reader.nodes])
+    check_outputs([table], inputs=[model, network, against, reader.nodes, reader.polygon])
     fitted = rc.read_model(model, reader.network(network))
     kind = None if errors is None else errors.value
     lines = [fitted.summary(errors=kind)]

@@ -31,7 +31,9 @@ class Curvature:
 
     def solve(self, gradient: Floats, moving: Bools) -> Floats:
         """H⁻¹·gradient among the `moving` parameters, by the two-loop recursion."""
-        pairs = [(s * moving, y * moving) for s, y in zip(self.steps, self.changes, strict=True)]
+        pairs = list(zip(self.steps, self.changes, strict=True))
+        if not moving.all():
+            pairs = [(s * moving, y * moving) for s, y in pairs]
         curved = [(s, y, sy) for s, y in pairs if (sy := inner(s, y)) > 0]
         result, shares = gradient * moving, []
         for s, y, sy in reversed(curved):

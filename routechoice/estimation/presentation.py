@@ -71,8 +71,9 @@ def html(estimates: Estimates, title: str, errors: ErrorKind | None, level: floa
 
 def latex(estimates: Estimates, errors: ErrorKind | None, level: float) -> str:
     """A `tabular` that needs no package, with the notes under it."""
-
     head, *body = _cells(estimates, errors, level, len(estimates.terms))
+    if not any(cells[-1] for cells in body):
+        head, *body = (cells[:-1] for cells in (head, *body))
     rows = [
         " & ".join(
             _latex_text(cell) if column in _TEXT_COLUMNS else _latex_number(cell)
@@ -82,13 +83,13 @@ def latex(estimates: Estimates, errors: ErrorKind | None, level: float) -> str:
     ]
     notes = _latex_text(" ".join(_notes(estimates, errors, len(estimates.terms))))
     lines = [
-        r"\begin{tabular}{llrrrrrrl}",
+        rf"\begin{{tabular}}{{{'llrrrrrrl'[: len(head)]}}}",
         r"\hline",
         " & ".join(map(_latex_text, head)) + r" \\",
         r"\hline",
         *(row + r" \\" for row in rows),
         r"\hline",
-        rf"\multicolumn{{9}}{{p{{0.9\linewidth}}}}{{\footnotesize {notes}}} \\",
+        rf"\multicolumn{{{len(head)}}}{{p{{0.9\linewidth}}}}{{\footnotesize {notes}}} \\",
         r"\end{tabular}",
     ]
     return "\n".join(lines) + "\n"
@@ -125,7 +126,9 @@ def _cells(
 def _figure(value: float) -> str:
     if np.isnan(value):
         return ""
-    return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e6 else f"{value:.3e}"
+    if value == 0 or 0.01 <= abs(value) < 1e6:
+        return f"{value:.4f}"
+    return f"{value:.6f}" if 1e-4 <= abs(value) < 0.01 else f"{value:.3e}"
 
 
 def _printable(name: str) -> str:

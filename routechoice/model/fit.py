@@ -53,7 +53,7 @@ class Fit(Result):
             return super().title
         title = f"{super().title} with effects (penalty {self.specification.penalty:.4g})"
         if self._nearby:
-            title += f" and nearby trips (prior weight {self._nearby.prior:.3g})"
+            title += f" and nearby trips (alpha {self._nearby.alpha:.3g})"
         return title
 
     def effects(self) -> Effects:
@@ -146,7 +146,7 @@ class Fit(Result):
             if seen:
                 warnings.warn(
                     f"{seen:,} of the {len(trips):,} trips in {trips.name} are training trips of "
-                    "this model, which has seen their routes. Use held-out trips to judge it.",
+                    "this model, going by their ids and routes. Use held-out trips to judge it.",
                     RouteChoiceWarning,
                     stacklevel=3,
                 )

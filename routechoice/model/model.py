@@ -42,7 +42,8 @@ class Model(Specification):
         segments: A trip attribute. Each of its values gets its own reward coefficients.
         link_size: The coefficients by term at which the feature `link_size` is worked out.
         effects: Whether each link and each turn gets a penalised reward of its own.
-        penalty: λ in ½ λ Σ effect². By default it is chosen by cross-validation.
+        penalty: How hard effects are pulled to 0: one over their prior variance. By default it
+            is chosen by cross-validation.
         nearby: With effects, whether choices also follow the training trips to nearby
             destinations, as far as cross-validation finds that this helps.
     """

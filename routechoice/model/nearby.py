@@ -39,10 +39,10 @@ class Choices(NamedTuple):
     count: Floats
     total: Floats  # of the counts out of the same state
 
-    def log_gain(self, prior: float) -> Floats:
+    def log_gain(self, alpha: float) -> Floats:
         """log(P' / P)"""
         log_count = np.log(self.count, out=np.full(len(self.count), -np.inf), where=self.count > 0)
-        return np.logaddexp(log_count - self.log_p, np.log(prior)) - np.log(self.total + prior)
+        return np.logaddexp(log_count - self.log_p, np.log(alpha)) - np.log(self.total + alpha)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class Nearby:
     start: Ints
     turn: Ints
     count: Floats
-    prior: float = 1.0  # α
+    alpha: float = 1.0
 
     @classmethod
     def of(cls, trips: Trips, weights: Floats) -> "Nearby":
@@ -74,7 +74,7 @@ class Nearby:
     def blend(self, policy: Policy, destination: int) -> Policy:
         """`policy`, which leads to `destination` and has no horizon, with P' in place of P."""
         choices, reward = self.choices(policy, destination), policy.reward.copy()
-        reward[choices.arc] += policy.mu[self._tail[choices.arc]] * choices.log_gain(self.prior)
+        reward[choices.arc] += policy.mu[self._tail[choices.arc]] * choices.log_gain(self.alpha)
         return policy._replace(reward=reward)
 
     def choices(self, policy: Policy, destination: int) -> Choices:

@@ -1,6 +1,6 @@
 """The fit of a model with effects.
 
-Effects are fitted under MCE, with an L2 penalty. They fit their own trips too well for anything
+Effects are fitted under MCE, with a penalty. They fit their own trips too well for anything
 else to be learned from those: fitted beside them, μ shrinks on used links, which only undoes the
 penalty. So the trips are dealt into folds, and each trip is scored with effects fitted on the
 other folds. Those scores choose the penalty, GMCE's terms, and the weight of nearby trips.
@@ -8,6 +8,7 @@ other folds. Those scores choose the penalty, GMCE's terms, and the weight of ne
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from routechoice.model.design import Design
 from routechoice.model.folds import deal
 from routechoice.model.likelihood import RoadLikelihood
 from routechoice.model.nearby import Choices, Nearby
+from routechoice.model.prior import Prior
 from routechoice.model.queries import Queries
 from routechoice.model.routing import Origins, Router
 from routechoice.model.search import Make, Search, quietly, rough_rewards
@@ -29,7 +31,7 @@ from routechoice.trips.trips import Trips
 
 FOLDS = 5
 DOUBLINGS = 10  # how far the search for a penalty goes from 1, either way
-PRIORS = 2.0 ** np.arange(-3, 10.5, 0.5)
+ALPHAS = 2.0 ** np.arange(-3, 10.5, 0.5)
 # Gains in held-out log-likelihood, for trips of mean weight 1.
 WORTH_A_STEP = 0.5
 WORTH_COUNTING = 2.0
@@ -55,13 +57,14 @@ def fit_effects(
     mce, of_reward = make(plain, trips), search.of_reward(design.terms)
     beta = rough_rewards(design, trips, make, search).reward
     start, penalty = np.r_[beta, np.zeros(mce.effects)], specification.penalty
+    prior = Prior(design.network, len(beta))
     unit = float(mce.weights[mce.weights > 0].mean())
     blends = specification.nearby and specification.horizon is None
     folds: list[_Fold] = []
     thetas: list[Floats] = []
     if penalty is None or design.scales.terms or blends:
         folds = _folds(trips, mce.weights)
-        trials = _Trials([make(plain, fold.training) for fold in folds], of_reward)
+        trials = _Trials([make(plain, fold.training) for fold in folds], of_reward, prior)
         if penalty is None:
             tests = [make(plain, fold.held_out) for fold in folds]
             penalty, thetas = trials.best(tests, start, unit)
@@ -70,20 +73,20 @@ def fit_effects(
     if thetas:
         start = np.mean(thetas, axis=0)
 
-    settings = {"start": start, "penalty": _penalties(mce, penalty), "tolerance": 1e-5}
+    optimum = partial(prior.optimum, of_reward.run, mce, start, penalty, tolerance=1e-5)
     if design.scales.terms:
         with quietly():
-            found = of_reward.run(mce, **settings, standard_errors=False)
+            found = optimum(standard_errors=False)
         effects = [theta[len(beta) :] for theta in thetas]
         estimates = _fit_scale(design, trips, make, search, folds, effects, found)
         thetas = [np.r_[estimates.reward, estimates.scale, each] for each in effects]
     else:
-        estimates = of_reward.run(mce, **settings)
+        estimates = optimum()
     nearby = None
     if blends:
         weights = mce.weights / unit
-        if prior := _best_prior(design, folds, thetas, weights, threads):
-            nearby = replace(Nearby.of(trips, weights), prior=prior)
+        if alpha := _best_alpha(design, folds, thetas, weights, threads):
+            nearby = replace(Nearby.of(trips, weights), alpha=alpha)
     return Penalised(estimates, penalty, nearby)
 
 
@@ -101,24 +104,25 @@ def _folds(trips: Trips, weights: Floats) -> list[_Fold]:
     return [_Fold(own, trips.select(own), rest, trips.select(rest)) for own, rest in sides]
 
 
-def _penalties(likelihood: Likelihood, penalty: float) -> Floats:
-    return np.r_[np.zeros(len(likelihood.reward_terms)), np.full(likelihood.effects, penalty)]
-
-
 @dataclass(frozen=True)
 class _Trials:
     """Fits of MCE with effects to each fold's training trips."""
 
     likelihoods: list[RoadLikelihood]
     search: Search
+    prior: Prior
 
     def at(self, penalty: float, starts: list[Floats]) -> list[Floats]:
         thetas = []
         with progress.task(f"Cross-validating the penalty {penalty:g}", len(starts)) as advance:
             for likelihood, start in zip(self.likelihoods, starts, strict=True):
-                penalties = _penalties(likelihood, penalty)
-                found = self.search.roughly(
-                    likelihood, start=start, penalty=penalties, tolerance=0.1, max_iterations=300
+                found = self.prior.optimum(
+                    self.search.roughly,
+                    likelihood,
+                    start,
+                    penalty,
+                    tolerance=0.1,
+                    max_iterations=300,
                 )
                 thetas.append(found.theta)
                 advance()
@@ -206,22 +210,22 @@ def _fit_scale(
     )
 
 
-def _best_prior(
+def _best_alpha(
     design: Design, folds: list[_Fold], thetas: list[Floats], weights: Floats, threads: int | None
 ) -> float | None:
     """The α that suits the held-out trips best, or None if nearby trips do not help."""
-    gains = np.zeros(len(PRIORS))
+    gains = np.zeros(len(ALPHAS))
     for fold, theta in zip(folds, thetas, strict=True):
         router = Router(design, theta, design.degrees(fold.training))
         nearby = Nearby.of(fold.training, weights[fold.others])
         gains += _gains(router, nearby, fold.held_out, weights[fold.members], threads)
-    return float(PRIORS[gains.argmax()]) if gains.max() > WORTH_COUNTING else None
+    return float(ALPHAS[gains.argmax()]) if gains.max() > WORTH_COUNTING else None
 
 
 def _gains(
     router: Router, nearby: Nearby, trips: Trips, weights: Floats, threads: int | None
 ) -> Floats:
-    """What `nearby` adds to the log-likelihood of `trips` at each of `PRIORS`."""
+    """What `nearby` adds to the log-likelihood of `trips` at each of `ALPHAS`."""
     queries = Queries.of(trips, trips.network, router.design.specification.destination)
 
     def of_destination(members: Ints, policy: Policy, _: Origins) -> Floats:
@@ -230,7 +234,7 @@ def _gains(
         counted = np.isin(trips.arc[steps], choices.arc)
         at = np.searchsorted(choices.arc, trips.arc[steps[counted]])
         taken, weight = Choices(*(x[at] for x in choices)), weights[members][owners(start)[counted]]
-        return np.array([(weight * taken.log_gain(prior)).sum() for prior in PRIORS])
+        return np.array([(weight * taken.log_gain(alpha)).sum() for alpha in ALPHAS])
 
     found = router.map(queries, of_destination, threads=threads, doing="Weighing nearby trips")
-    return sum((gains for _, gains in found), np.zeros(len(PRIORS)))
+    return sum((gains for _, gains in found), np.zeros(len(ALPHAS)))

@@ -73,7 +73,7 @@ class _Effects(Strict):
 
 
 class _Nearby(Strict):
-    prior: _Trips
+    alpha: _Trips
     counts: dict[str, dict[str, dict[str, _Trips]]]  # destination node, from link, to link
 
 
@@ -94,7 +94,7 @@ def write_stored(stored: Stored, path: PathLike) -> None:
     if design.effects:
         effects = keyed.effects_by_id(*design.effects.split(stored.estimates.effects), network)
     if stored.nearby:
-        nearby = {"prior": stored.nearby.prior, "counts": keyed.counts_by_id(stored.nearby)}
+        nearby = {"alpha": stored.nearby.alpha, "counts": keyed.counts_by_id(stored.nearby)}
     record = _ModelFile.of(
         stored.estimates,
         format_version=FORMAT_VERSION,
@@ -119,8 +119,9 @@ def read_stored(path: PathLike, network: Network, *, transfer: bool) -> Stored:
         raise InputError(
             f"{path} was fitted on another network, of {record.network.links:,} links and "
             f"{record.network.turns:,} turns; {network.name} has {len(network.links):,} and "
-            f"{len(network.turns):,}, or other ids. Give the network that it was fitted on, fit "
-            "it again, or carry its coefficients over with --transfer (transfer=True)."
+            f"{len(network.turns):,}, or other ids. Give the network that it was fitted on, with "
+            "the same options, such as --column. Or fit it again, or carry its coefficients over "
+            "with --transfer (transfer=True)."
         )
     try:
         specification = Specification(**record.specification.model_dump())
@@ -187,5 +188,5 @@ def _by_position(
         unknown += lost
     if counts:
         nearby, lost = keyed.counts_by_position(counts.counts, network)
-        nearby, unknown = replace(nearby, prior=counts.prior), unknown + lost
+        nearby, unknown = replace(nearby, alpha=counts.alpha), unknown + lost
     return known, effects, nearby, unknown

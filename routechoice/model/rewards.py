@@ -15,7 +15,7 @@ import pandas as pd
 from routechoice.arrays import Floats, Ints
 from routechoice.errors import InputError, RouteChoiceWarning, listed
 from routechoice.features import attributes
-from routechoice.features.expression import quoted
+from routechoice.features.expression import as_written
 from routechoice.features.formula import Formula, Levels
 from routechoice.files.tables import Table
 from routechoice.model.link_size import LinkSize
@@ -63,7 +63,7 @@ class Rewards:
         text = specification.reward or default_reward(network)
         self.text, self._network = text, network
         if specification.segments is not None:
-            text = f"({text}):C({quoted(specification.segments)})"
+            text = f"({text}):C({as_written(specification.segments)})"
         self._formula = formula = Formula(text)
         self._link_size = None
         own = [name for name in formula.names if _is_of_network(network, name)]

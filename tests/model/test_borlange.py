@@ -78,8 +78,9 @@ def test_fits_from_the_default_start(network, trips, degrees):
 
 
 def test_robust_standard_errors(network, trips):
+    """The known ones are from central differences of the baseline, at its optimum."""
     errors = rc.Model(scale=None).fit(network, trips["trips"]).standard_errors["reward"]
-    assert [*errors.values()] == pytest.approx([0.0979, 0.0297, 0.0127, 0.1140], abs=5e-5)
+    assert [*errors.values()] == pytest.approx([0.097973, 0.02972, 0.012703, 0.114004], abs=5e-6)
 
 
 def test_the_original_files_give_the_same_likelihood(data):
@@ -99,6 +100,13 @@ def test_link_size(network, trips):
     model = rc.Model(" + ".join([*given, "link_size"]), None, link_size=given)
     value, _ = model.likelihood(network, trips["trips"])([-3.060, -1.057, -0.353, -4.431, -0.227])
     assert value == pytest.approx(-6045.00, abs=0.01)
+
+
+def test_effects_predict_the_test_trips(network, trips):
+    fit = rc.Model(effects=True).fit(network, trips["train"])
+    scores = fit.evaluate(trips["test"])
+    assert fit.converged and scores.log_likelihood > -660
+    assert scores.avg_matching > 0.845 and scores.matching_90 > 0.68
 
 
 def test_weak_costs_with_large_scales_have_no_finite_values(network, trips):
