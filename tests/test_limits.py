@@ -55,8 +55,8 @@ def write_inputs(folder):
         (folder / name).write_text(text)
     size = 2**22
     member = gzip.compress(b" " * size)
-    for name, limit in ("csv", limits.TABLE_BYTES), ("osm", limits.UNPACKED_BYTES):
-        (folder / f"packed.{name}.gz").write_bytes(member * (limit // size + 1))
+    for name in ("packed.csv.gz", "packed.osm.gz"):
+        (folder / name).write_bytes(member * (limits.TABLE_BYTES // size + 1))
     for name in ("large.csv", "large.osm.pbf", "large.gpkg"):
         with (folder / name).open("wb") as file:
             file.truncate(limits.UNPACKED_BYTES + 1)  # sparse: it takes no room on the disk

@@ -5,6 +5,7 @@ import io
 import itertools
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
@@ -18,6 +19,7 @@ _HEAD_ROWS = 50
 _HEAD_CHARACTERS = 100_000  # under the csv module's limit on a cell
 
 
+@lru_cache(maxsize=1024)
 def plain(name: str) -> str:
     """A column name without what people vary: `Link ID`, `LinkId` and `link_id` are one name."""
     return re.sub(r"[\s_-]", "", name).casefold()

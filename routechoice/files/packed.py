@@ -23,13 +23,13 @@ def unpacked(path: Path) -> IO[bytes]:
 
 def require_size(path: Path, limit: int, remedy: str) -> None:
     """Refuse a file that unpacks to over `limit` bytes, without holding it in memory."""
-    size = path.stat().st_size
+    size, what = path.stat().st_size, f"bytes in {path}"
     if path.suffix.lower() in _OPENERS:
         plausible = max(limits.UNPACKED_ALWAYS, limits.UNPACKED_RATIO * size)
         if plausible < limit:
             limit, remedy = plausible, "If a file so small really holds that much, unpack it first."
-        size = 0
+        size, what = 0, f"or more {what}, unpacked,"
         with unpacked(path) as stream:
             while size <= limit and (block := stream.read(2**22)):
                 size += len(block)
-    limits.require_within(size, limit, f"bytes in {path}, unpacked,", remedy)
+    limits.require_within(size, limit, what, remedy)

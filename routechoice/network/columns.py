@@ -55,6 +55,8 @@ def shapes(table: Table) -> str | None:
 
 def attributes(table: Table, *, without: list[str | None]) -> dict[str, object]:
     """The other columns, typed. Those that stand for a standard feature take its spelling."""
+    if set(table.frame) <= set(without):
+        return {}
     spelling = {table.find(name): name for name in _FEATURES}
     return dict(table.attributes(without=without).frame.rename(columns=spelling))
 

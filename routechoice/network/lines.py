@@ -62,6 +62,8 @@ def link_lines(links: Table, shapes: Shapes | None, ends: Floats | None) -> Shap
 
     ends: [links, 2, 2] the coordinates of each link's two nodes, NaN where unknown.
     """
+    if shapes is None and ends is not None and not np.isnan(ends).any():
+        return np.asarray(shapely.linestrings(ends))
     if shapes is not None and shapes.shape != (len(links),):
         raise InputError(f"{links.name} and the geometry differ in length. Give a line per link.")
     lines = np.full(len(links), None) if shapes is None else np.array(shapes, dtype=object)

@@ -55,15 +55,18 @@ def place(
                 f"{quoted(topology.node_ids[0])}. Check which column holds the ids (--column "
                 f"node_id=NAME).{near_miss(topology.node_ids[0], points['node_id'])}"
             )
-        xy = np.vstack([points[["x", "y"]].to_numpy(float), [np.nan, np.nan]])[row]
-        ends = np.stack([xy[from_node], xy[to_node]], axis=1)
+        places = np.vstack([points[["x", "y"]].to_numpy(float), [np.nan, np.nan]])[row]
+        ends = np.stack([places[from_node], places[to_node]], axis=1)
     lines = link_lines(links, shapes if drawn else None, ends)
-    system = checked_crs(crs, vertices(lines)[0], links.name if drawn or not nodes else nodes.name)
+    xy, start = vertices(lines)
+    system = checked_crs(crs, xy, links.name if drawn or not nodes else nodes.name)
     backwards = np.zeros(len(lines), bool)
     if drawn:
         backwards = drawn_backwards(links, lines, from_node, to_node, ends)
+    if backwards.any():
         lines[backwards] = shapely.reverse(lines[backwards])
-    measures = measure(*vertices(lines), system, links.name)
+        xy, start = vertices(lines)
+    measures = measure(xy, start, system, links.name)
     return Placement(points, lines, system, measures, int(backwards.sum()))
 
 

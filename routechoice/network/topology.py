@@ -66,7 +66,9 @@ def distinct_ids(table: Table, ids: Texts, kind: str) -> pd.Index:
 
 def _warn_of_twins(nodes: pd.Index, name: str) -> None:
     """A column that went through floating point spells 12 as 12.0, which cuts the network."""
-    whole = nodes[nodes.str.endswith(".0")].str.removesuffix(".0")
+    if not (pointed := nodes.str.endswith(".0")).any():
+        return
+    whole = nodes[pointed].str.removesuffix(".0")
     if len(twins := nodes[nodes.isin(whole)]):
         warnings.warn(
             f"{name} has the nodes {quoted(twins[0])} and {quoted(twins[0] + '.0')}. Ids are "

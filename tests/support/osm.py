@@ -161,9 +161,10 @@ def osmnx_graph(contents, network, folder, *, explained):
     import networkx
     import osmnx
 
-    elements = []
+    elements, used = [], set()
     for id in {int(id) for ids in network.links["osm_way_ids"] for id in str(ids).split(";")}:
         nodes, tags = contents.ways[id]
+        used.update(nodes)
         tags = {key: tags[key] for key in ("highway", "oneway", "junction") if key in tags}
         if explained and (tags["highway"] == "motorway" or tags.get("junction") == "circular"):
             tags.setdefault("oneway", "yes")
@@ -173,7 +174,6 @@ def osmnx_graph(contents, network, folder, *, explained):
         doubles_back = explained and len(steps) < len(nodes) - 1 and tags.get("oneway") != "yes"
         for part in steps.values() if doubles_back else [nodes]:
             elements.append(way(len(elements) + 1, part, tags))
-    used = {n for id in contents.ways for n in contents.ways[id][0]}
     path = folder / "same_roads.osm"
     path.write_text(document(*elements, places={n: contents.places[n] for n in used}))
     graph = osmnx.graph_from_xml(path, simplify=False, retain_all=True)

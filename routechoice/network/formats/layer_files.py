@@ -91,7 +91,11 @@ def _read_with_gdal(path: Path, kind: str, name: str | None, encoding: str) -> L
     last = rows.num_columns - 1
     frame = rows.select(range(1, last)).to_pandas(integer_object_nulls=True)
     with np.errstate(invalid="ignore"):
-        shapes = shapely.from_wkb(rows.column(last).to_numpy(), on_invalid="ignore")
+        try:
+            shapes = shapely.from_wkb(rows.column(last).to_numpy(), on_invalid="ignore")
+        except NotImplementedError:  # curves, which only the plain reader turns into lines
+            lines = pyogrio.raw.read(source, layer=name, columns=[])[2]
+            shapes = shapely.from_wkb(lines, on_invalid="ignore")
     table = Table.from_frame(frame.reindex(range(len(shapes))), str(path))
     # GDAL fills in WGS 84 for GeoJSON, and a GeoPackage has two entries that stand for no CRS.
     unstated = (

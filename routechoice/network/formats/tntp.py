@@ -94,7 +94,7 @@ def read_trip_table(path: Path, encoding: str) -> Table:
         if text.lower().startswith("origin"):
             origin, _, text = " ".join(text[len("origin") :].split()).partition(" ")
         for entry in filter(str.strip, text.split(";")):
-            destination, colon, amount = entry.partition(":")
+            destination, colon, amount = entry.partition(":" if ":" in entry else ",")
             if origin is None or not colon:
                 raise InputError(
                     f"{path}, row {row}: {quoted(entry.strip())} is not `destination : trips;` "

@@ -1,10 +1,14 @@
 import json
 import sqlite3
+import struct
+import warnings
 from contextlib import closing
 
 import geopandas
 import numpy as np
 import pandas as pd
+import pyarrow
+import pyogrio
 import pytest
 import shapely
 from shapely import LineString
@@ -259,6 +263,17 @@ def test_a_table_that_stores_a_two_way_road_once_is_doubled_on_request(tmp_path)
         assert len(rc.read_network(tmp_path / "a.csv", crs=CRS).links) == 2
     network = rc.read_network(tmp_path / "a.csv", crs=CRS, two_way=True)
     assert routes(network) == {"1": WEST, "1:r": WEST[::-1], "2": EAST}
+
+
+def test_the_curves_of_a_geopackage_become_lines(tmp_path):
+    half_circle = np.add([(0, 0), (100, 100), (200, 0)], ORIGIN).ravel()
+    wkb = struct.pack("<BII6d", 1, 8, 3, *half_circle)  # type 8 is a circular string
+    table = pyarrow.table({"oneway": [1], "geom": [wkb]})
+    shapes = {"geometry_name": "geom", "geometry_type": "Unknown", "crs": CRS}
+    with warnings.catch_warnings(action="ignore"):  # GDAL registers the extension for curves
+        pyogrio.write_arrow(table, tmp_path / "a.gpkg", **shapes)
+    length = rc.read_network(tmp_path / "a.gpkg").link_numbers("length")
+    assert length == pytest.approx([np.pi / 10], rel=1e-3)
 
 
 def test_a_lone_source_column_is_an_attribute(read):

@@ -38,6 +38,12 @@ def test_spaces_windows_line_ends_and_no_node_file(folder):
     assert rc.read_network(folder).fingerprint == expected
 
 
+def test_a_comma_may_stand_for_the_colon_of_a_trips_file(folder):
+    (folder / "Town_trips.tntp").write_text(TNTP["Town_trips.tntp"].replace(":", ","))
+    demand = rc.read_demand(folder / "Town_trips.tntp", rc.read_network(folder))
+    assert demand.amounts.tolist() == [0, 10, 2.5]
+
+
 def test_a_count_that_differs_from_the_metadata_is_told(folder):
     with pytest.warns(rc.RouteChoiceWarning, match="<NUMBER OF LINKS> 6 but holds 5"):
         rc.read_network(spoil(folder, "LINKS> 5", "LINKS> 6"))

@@ -1,5 +1,6 @@
 """A graph that osmnx made, in memory or as GraphML. Its edges become links as they are."""
 
+import warnings
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,8 @@ def read_graphml(path: Path, options: NetworkOptions) -> Network:
     limits.require_within(size, limits.TABLE_BYTES, f"bytes in {path}", "Give the .osm.pbf.")
     damage = (ParseError, networkx.NetworkXError, ShapelyError, OSError, ValueError, LookupError)
     try:
-        graph = osmnx.load_graphml(path, node_dtypes={"osmid": str})
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of untyped keys
+            graph = osmnx.load_graphml(path, node_dtypes={"osmid": str})
     except (*damage, TypeError, AttributeError) as error:
         raise InputError(
             f"{path} cannot be read as GraphML ({error}). Save it with osmnx.save_graphml."
