@@ -20,7 +20,7 @@ def group_fixes(
     """Traces from `xy[rows, 2]`, which came from the columns `place` and is NaN where empty."""
     key = table.find(*names.TRACE_ID)
     trace, ids = pd.factorize(_ids(table, key))
-    placed = np.isfinite(xy).all(axis=1)
+    placed = np.isfinite(xy[:, 0]) & np.isfinite(xy[:, 1])
     table, clock = _with_clock(table)
     time = _times(table, clock, trace, placed)
     order = np.lexsort((time, trace))
@@ -82,6 +82,8 @@ def _times(table: Table, clock: str | None, trace: Ints, placed: Bools) -> Float
         return time
     filled = _codes(table, clock) >= 0
     timed = filled | (placed & (np.bincount(trace, filled) > 0)[trace])
+    if timed.all():
+        return table.times(clock)
     if timed.any():
         time[timed] = table.select(timed).times(clock)
     return time

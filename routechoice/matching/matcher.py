@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from routechoice import limits, progress
-from routechoice.arrays import Floats, Ints, owners, starts
+from routechoice.arrays import Floats, Ints, owners, starts, take
 from routechoice.errors import InputError
 from routechoice.files.cells import quoted
 from routechoice.files.delimited import plain
@@ -21,7 +22,7 @@ from routechoice.threads import ordered_map, thread_count
 from routechoice.trips import Trips
 
 if TYPE_CHECKING:
-    from routechoice.matching.quality import Verdict
+    from routechoice.matching.quality import Row, Verdict
 
 _BATCH_FIXES = 4000
 _RESERVED = {plain(name) for name in ("trip_id", "link_id", "path", "trace_id", "whole_trace")}
@@ -76,19 +77,22 @@ def prepare(
         empty_trace = np.zeros(2, np.int64), np.empty((0, 2)), np.empty(0)
         pieces.decode(graph, grid, scratch.labels, screen, costs, *empty_trace)
 
-    def judge(batch: Traces) -> list["Verdict"]:
+    def judge(traces: Traces, batch: range) -> list["Verdict"]:
         if not hasattr(scratch, "labels"):
             scratch.labels = search.new_labels(len(states.link))
-        fixes = plane.metres(batch.xy, batch.crs)
-        decoded = pieces.decode(
-            graph, grid, scratch.labels, screen, costs, batch.start, fixes, batch.time
-        )
+        start, rows = take(traces.start, np.array(batch))
+        fixes, time = plane.metres(traces.xy[rows], traces.crs), traces.time[rows]
+        decoded = pieces.decode(graph, grid, scratch.labels, screen, costs, start, fixes, time)
         return [
             quality.judge(trace, note, settings.min_length, settings.min_share)
-            for trace, note in zip(decoded, batch.notes, strict=True)
+            for trace, note in zip(decoded, traces.notes[batch], strict=True)
         ]
 
-    return lambda chosen: _collected(network, chosen, ordered_map(judge, _batches(chosen), workers))
+    def matches(chosen: Traces) -> Matches:
+        verdicts = ordered_map(partial(judge, chosen), _batches(chosen.start), workers)
+        return _collected(network, chosen, verdicts)
+
+    return matches
 
 
 def _collected(network: Network, traces: Traces, batches: Iterator[list["Verdict"]]) -> Matches:
@@ -102,10 +106,10 @@ def _collected(network: Network, traces: Traces, batches: Iterator[list["Verdict
             paths += [link[trip.states] for verdict in verdicts for trip in verdict.trips]
             fates.append(np.concatenate([verdict.fate for verdict in verdicts]).astype(np.int8))
             advance(len(verdicts))
-    table = pd.DataFrame(rows, columns=Row._fields)
-    table.insert(0, "trace_id", traces.ids)
-    fate = pd.Categorical.from_codes(np.concatenate(fates), FATES)
-    return Matches(_trips(network, traces, table, paths), table, traces, fate)
+    named = [(name, *row) for name, row in zip(traces.ids, rows, strict=True)]
+    table = pd.DataFrame(named, columns=["trace_id", *Row._fields])
+    fate = pd.Categorical.from_codes(np.concatenate(fates), dtype=FATES)
+    return Matches(_trips(network, traces, rows, paths), table, traces, fate)
 
 
 def _check_ids(traces: Traces) -> None:
@@ -142,22 +146,22 @@ def _in_metres(network: Network) -> tuple[Plane, Floats, Ints]:
     return plane, points, link
 
 
-def _batches(traces: Traces) -> Iterator[Traces]:
+def _batches(start: Ints) -> Iterator[range]:
     """Runs of traces with a few thousand fixes in all: enough to hide the cost of a call."""
-    start, first = traces.start, 0
-    while first < len(traces):
-        end = min(int(start.searchsorted(start[first] + _BATCH_FIXES)), len(traces))
-        yield traces.select(np.arange(first, end))
+    first, traces = 0, len(start) - 1
+    while first < traces:
+        end = min(int(start.searchsorted(start[first] + _BATCH_FIXES)), traces)
+        yield range(first, end)
         first = end
 
 
-def _trips(network: Network, traces: Traces, quality: pd.DataFrame, paths: list[Ints]) -> Trips:
-    first = starts(quality["trips"].to_numpy(np.int64))
+def _trips(network: Network, traces: Traces, rows: list["Row"], paths: list[Ints]) -> Trips:
+    first = starts([row.trips for row in rows])
     trace = owners(first)
-    whole = quality["status"].to_numpy()[trace] == "matched"
+    whole = np.array([row.status == "matched" for row in rows], np.int64)[trace]
     number = (np.arange(len(trace)) - first[trace] + 1).astype(str).astype(object)
     source = traces.ids[trace]
-    attributes = {"trace_id": source, "whole_trace": whole.astype(np.int64)}
+    attributes = {"trace_id": source, "whole_trace": whole}
     for name, column in traces.attributes.items():
         while plain(name) in _RESERVED or name in attributes:
             name = f"gps_{name}"

@@ -26,6 +26,7 @@ _SWAPPED = (
 
 _NOWHERE = 1e8  # metres: stands for any point too far away to project
 _MARGIN = 1000.0  # metres around the network that count as its area
+_SAMPLE = 100  # fixes, enough to see that most are in that area
 
 
 def checked_crs(crs: object, xy: Floats, where: Callable[[int], str]) -> str:
@@ -80,9 +81,10 @@ class Plane:
 
     def check_overlap(self, points: Floats, traces: Traces) -> None:
         """Say so if the traces miss the network, which lies at `points` on the plane."""
-        inside = _in_area(self.metres(traces.xy, traces.crs), points).sum()
-        if 2 * inside >= len(traces.xy):
+        sample = traces.xy[:: len(traces.xy) // _SAMPLE + 1]
+        if 2 * _in_area(self.metres(sample, traces.crs), points).sum() >= len(sample):
             return
+        inside = _in_area(self.metres(traces.xy, traces.crs), points).sum()
         place = "({:.6g}, {:.6g})".format(*transform(np.zeros((1, 2)), self.crs, traces.crs)[0])
         if _in_area(self.metres(traces.xy[:, ::-1], traces.crs), points).sum() > 2 * inside:
             raise InputError(
@@ -116,5 +118,5 @@ def _transformer(source: str, target: str) -> Transformer:
 
 def _in_area(fixes: Floats, points: Floats) -> Bools:
     """Which of `fixes[n, 2]` lie in the box around a network's `points[m, 2]`, all in metres."""
-    low, high = points.min(axis=0) - _MARGIN, points.max(axis=0) + _MARGIN
-    return ((low <= fixes) & (fixes <= high)).all(axis=1)
+    low, high = np.array([(axis.min(), axis.max()) for axis in points.T]).T
+    return ((low - _MARGIN <= fixes) & (fixes <= high + _MARGIN)).all(axis=1)

@@ -3,14 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from routechoice import limits
 from routechoice.arrays import Ints
 from routechoice.matching import screening
 from routechoice.matching.pieces import Decoded, Piece
 
-FATES = ("matched", "outlier", "off the map", "left out")
-MATCHED, OUTLIER, OFF_MAP, LEFT_OUT = range(len(FATES))
+FATES = pd.CategoricalDtype(["matched", "outlier", "off the map", "left out"])
+MATCHED, OUTLIER, OFF_MAP, LEFT_OUT = range(len(FATES.categories))
 
 # A trip still stands for its whole trace if this much at each end lies off the roads, as in a
 # car park or a driveway.
@@ -60,7 +61,7 @@ def judge(trace: Decoded, note: str, min_length: float, min_share: float) -> Ver
             status, trips, spans = "rejected", [], []
 
     fate = _fates(trace, used, trips, spans)
-    counts = np.bincount(fate, minlength=len(FATES)).tolist()
+    counts = np.bincount(fate, minlength=len(FATES.categories)).tolist()
     matched = sum(len(piece.fixes) for piece in trips)
     distance = sum(float(piece.distance) * len(piece.fixes) for piece in trips)
     row = Row(

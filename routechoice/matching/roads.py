@@ -74,7 +74,8 @@ def cut_shapes(points: Floats, link: Ints, links: int) -> Shapes:
     owner = link[whole]
     start = starts(np.bincount(owner, minlength=links))
     before = np.cumsum(size) - size
-    return Shapes(start, tail, unit, size, before - before[start[owner]], np.bincount(owner, size))
+    length = np.bincount(owner, size).astype(float)
+    return Shapes(start, tail, unit, size, before - before[start[owner]], length)
 
 
 def build_graph(shapes: Shapes, node: Ints, states: States, u_turn: float) -> Graph:

@@ -27,15 +27,16 @@ class Track:
         return replace(self, fixes=self.fixes[kept])
 
     def network(self):
-        links = pd.DataFrame(self.arcs, columns=["from_node", "to_node"])
-        nodes = pd.DataFrame(self.nodes, columns=["x", "y"])
-        return rc.build_network(
-            links.reset_index(names="link_id"), nodes=nodes.reset_index(names="node_id")
-        )
+        (tail, head), (x, y) = self.arcs.T, self.nodes.T
+        links = pd.DataFrame({"link_id": np.arange(len(tail)), "from_node": tail, "to_node": head})
+        nodes = pd.DataFrame({"node_id": np.arange(len(x)), "x": x, "y": y})
+        return rc.build_network(links, nodes=nodes)
 
     def traces(self):
-        frame = pd.DataFrame(self.fixes, columns=["lon", "lat", "time"])
-        return rc.read_traces(frame.assign(trip_id=self.name))
+        lon, lat, time = self.fixes.T
+        return rc.read_traces(
+            pd.DataFrame({"trip_id": self.name, "time": time, "lon": lon, "lat": lat})
+        )
 
     def f1(self, arcs):
         """Length-weighted F1 against the true route. An arc counts as often as it is driven."""
