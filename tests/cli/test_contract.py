@@ -136,6 +136,19 @@ def test_a_long_horizon_fits_as_the_fixed_point_does():
     assert fits[1] == pytest.approx(fits[0], abs=1e-3)
 
 
+def test_segments_get_the_coefficients_of_separate_fits():
+    trips = read_text_table("trips.csv").assign(**{"time of day": ["am", "pm"] * 60})
+    trips.to_csv("trips.csv", index=False)
+    line, apart = f"{FIT} --model mce --reward travel_time", []
+    succeed(f"{line} --segments 'time of day'")
+    together = read_json("model.json")["parameters"]["reward"]
+    for _, part in trips.groupby("time of day"):
+        part.to_csv("trips.csv", index=False)
+        succeed(line)
+        apart.append(read_json("model.json")["parameters"]["reward"]["travel_time"])
+    assert list(together.values()) == pytest.approx(apart, abs=1e-3)
+
+
 def test_a_fit_that_has_not_converged_says_so():
     shown = run(f"{FIT} --max-iterations 1")
     assert "converge" in shown.err

@@ -1,0 +1,63 @@
+"""What a command costs before it does any work."""
+
+import json
+import subprocess
+import sys
+
+from routechoice.cli import COMMANDS
+from tests.support.commands import copy_village, succeed
+
+HEAVY = {"numba", "llvmlite", "pandas", "scipy", "matplotlib"}
+GIS = {"shapely", "pyproj", "geopandas", "pyogrio", "osmium", "osmnx"}
+WORK = [
+    "fit village trips.csv --out model.json",
+    "evaluate model.json village trips.csv",
+    "predict model.json village pairs.csv --top 2 --out paths.csv",
+    "simulate model.json village pairs.csv --out simulated.csv",
+    "flows model.json village demand.csv --select 3",
+    "fit village trips.csv --scale length --out model.json",
+    "fit village trips.csv --model mce --horizon 12 --out model.json",
+]
+PROGRAM = """
+import json, sys
+{before}
+from routechoice.cli import main
+for line in sys.argv[1:]:
+    try:
+        main(line.split())
+    except SystemExit as stop:
+        assert stop.code == 0, line
+print(json.dumps({answer}))
+"""
+RECORD_COMPILATIONS = """
+from numba.core import event
+compiled = event.RecordingListener()
+event.register("numba:compile", compiled)
+"""
+
+
+def in_a_new_process(lines, answer, before=""):
+    program = PROGRAM.format(before=before, answer=answer)
+    command = [sys.executable, "-c", program, *lines]
+    ran = subprocess.run(command, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
+    return json.loads(ran.stdout.splitlines()[-1])
+
+
+def test_no_help_page_imports_numba_or_the_gis_stack():
+    names = ["", "data get", *(command.__name__.replace("_", "-") for command in COMMANDS)]
+    modules = set(in_a_new_process([f"{name} --help" for name in names], "list(sys.modules)"))
+    assert "typer" in modules
+    assert modules & (HEAVY | GIS) == set()
+
+
+def test_a_second_run_compiles_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    copy_village(tmp_path)
+    (tmp_path / "demand.csv").write_text("from_node,to_node,amount\nwest,station,10\n")
+    for line in WORK:
+        succeed(line)
+    # A function that no cache holds shows that the listener works.
+    control = "import numba\n@numba.njit\ndef control(): return 1\ncontrol()"
+    names = "[e.data['dispatcher'].py_func.__name__ for _, e in compiled.buffer if e.is_start]"
+    assert in_a_new_process(WORK, names, RECORD_COMPILATIONS + control) == ["control"]
