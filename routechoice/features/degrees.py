@@ -51,7 +51,8 @@ def left_out_degrees(turns: Turns, destination: Ints, known: Degrees, links: int
     once, _ = _distinct(turns, turns.trip, links)
     turns = Turns(*(column[once] for column in turns))
     first, users = _distinct(turns, destination[turns.trip], links)
-    lost = _count(*(column[first[users == 1]] for column in turns), len(destination), links)
+    trip, from_link, to_link = (column[first[users == 1]] for column in turns)
+    lost = _count(trip, from_link, to_link, len(destination), links)
     wanted = destination[owners(lost.start)] * links + lost.link
     before = known.counts[np.searchsorted(owners(known.start) * links + known.link, wanted)]
     return lost._replace(counts=before - lost.counts)

@@ -7,7 +7,7 @@ import numpy as np
 
 from routechoice import progress
 from routechoice.errors import InputError, RouteChoiceWarning
-from routechoice.features.attributes import link_lengths, link_measure  # noqa: F401
+from routechoice.features.attributes import link_lengths
 from routechoice.files.output import PathLike
 from routechoice.metrics import Scores, Sequences, trip_table
 from routechoice.model import prediction

@@ -36,12 +36,15 @@ class Choices(NamedTuple):
 
     arc: Ints
     log_p: Floats  # by the rewards alone
-    count: Floats
+    trips: Floats  # c
     total: Floats  # of the counts out of the same state
+
+    def select(self, which: Ints) -> "Choices":
+        return Choices(self.arc[which], self.log_p[which], self.trips[which], self.total[which])
 
     def log_gain(self, alpha: float) -> Floats:
         """log(P' / P)"""
-        log_count = np.log(self.count, out=np.full(len(self.count), -np.inf), where=self.count > 0)
+        log_count = np.log(self.trips, out=np.full(len(self.trips), -np.inf), where=self.trips > 0)
         return np.logaddexp(log_count - self.log_p, np.log(alpha)) - np.log(self.total + alpha)
 
 
@@ -69,7 +72,7 @@ class Nearby:
         turns = max(len(network.turns), 1)
         keys, place = np.unique(node * turns + turn, return_inverse=True)
         nodes, sizes = np.unique(keys // turns, return_counts=True)
-        return cls(network, nodes, starts(sizes), keys % turns, np.bincount(place, count))
+        return cls(network, nodes, starts(sizes), keys % turns, _sums(place, count))
 
     def blend(self, policy: Policy, destination: int) -> Policy:
         """`policy`, which leads to `destination` and has no horizon, with P' in place of P."""
@@ -87,7 +90,7 @@ class Nearby:
         arc, gain = arc[np.isfinite(gain)], gain[np.isfinite(gain)]
         tail, count = self._tail[arc], count[arc]
         log_p = (gain - value[tail]) / policy.mu[tail]
-        return Choices(arc, log_p, count, np.bincount(tail, count)[tail])
+        return Choices(arc, log_p, count, _sums(tail, count)[tail])
 
     def _counts(self, destination: int) -> Floats:
         """(turns,) c. A destination is a link's position, or the links' number plus a node's."""
@@ -102,7 +105,7 @@ class Nearby:
         turn, gap = self.turn[entry], gap[near][owners(start)]
         reach = REACH * way[network.to_node[network.turn_from[turn]]]
         share = np.exp(-gap / np.maximum(reach, 1e-100))
-        return np.bincount(turn, share * self.count[entry], len(network.turn_from))
+        return _sums(turn, share * self.count[entry], len(network.turn_from))
 
     @cached_property
     def _tail(self) -> Ints:
@@ -120,3 +123,7 @@ class Nearby:
         kept = order[np.unique((tail * nodes + head)[order], return_index=True)[1]]
         ends = tail[kept].astype(np.int32), head[kept].astype(np.int32)
         return csr_array((length[kept], ends), shape=(nodes, nodes))
+
+
+def _sums(group: Ints, values: Floats, groups: int = 0) -> Floats:
+    return np.bincount(group, values, groups).astype(float, copy=False)

@@ -21,7 +21,7 @@ from routechoice.estimation.likelihood import Evaluation, Likelihood
 from routechoice.model.design import Design
 from routechoice.model.folds import deal
 from routechoice.model.likelihood import RoadLikelihood
-from routechoice.model.nearby import Choices, Nearby
+from routechoice.model.nearby import Nearby
 from routechoice.model.prior import Prior
 from routechoice.model.queries import Queries
 from routechoice.model.routing import Origins, Router
@@ -233,7 +233,7 @@ def _gains(
         start, steps = take(trips.start, members)
         counted = np.isin(trips.arc[steps], choices.arc)
         at = np.searchsorted(choices.arc, trips.arc[steps[counted]])
-        taken, weight = Choices(*(x[at] for x in choices)), weights[members][owners(start)[counted]]
+        taken, weight = choices.select(at), weights[members][owners(start)[counted]]
         return np.array([(weight * taken.log_gain(alpha)).sum() for alpha in ALPHAS])
 
     found = router.map(queries, of_destination, threads=threads, doing="Weighing nearby trips")
