@@ -51,7 +51,8 @@ def read_scenario(
     key, closed = table.require(*_LINK), table.find(*_CLOSED)
     ids = table.ids(key)
     index = pd.Index(ids, dtype=object)
-    table.refuse(~index.isin(network.link_ids), key, f"is not a link of {network.name}.")
+    is_unknown = ~index.isin(network.link_ids)
+    table.refuse(is_unknown, key, f"is not a link of {network.name}. {_some_ids(network)}")
     table.refuse(index.duplicated(), key, "is a duplicate. Give each link one row.")
     close = []
     if closed:
@@ -107,10 +108,14 @@ def _positions(network: Network, ids: LinkIds, verb: str) -> Ints:
     positions = network.link_ids.get_indexer(names).astype(np.int64)
     if len(unknown := names[positions < 0]):
         raise InputError(
-            f"Cannot {verb} {listed(unknown)}: {network.name} has no such link. Its links have "
-            f"ids like {listed(network.link_ids[:3])}."
+            f"Cannot {verb} {listed(unknown)}: {network.name} has no such link. "
+            + _some_ids(network)
         )
     return positions
+
+
+def _some_ids(network: Network) -> str:
+    return f"Its links have ids like {listed(network.link_ids[:3])}."
 
 
 def _changed_links(network: Network, change: Mapping[str, Mapping[str, float | str]]) -> Table:
@@ -163,7 +168,8 @@ def _attribute(network: Network, name: str, where: str = "") -> str:
     if (column := network.link_table.find(name)) not in known:
         raise InputError(
             f"{where}{quoted(name)} is no attribute of the links of {network.name}. "
-            f"{did_you_mean(name, known)}They have {listed(known, most=25) or 'none'}."
+            f"{did_you_mean(name, known)}They have {listed(known, most=25) or 'none'}. "
+            "Correct the name, or leave it out."
         )
     return column
 

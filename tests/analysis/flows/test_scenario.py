@@ -4,6 +4,7 @@ import pytest
 
 import routechoice as rc
 from tests.support import flows as small
+from tests.support.fuzz import Target, fuzz
 
 DEMAND = pd.DataFrame({"from_node": list("aydb"), "to_node": list("ddcx"), "amount": [9, 2, 3, 4]})
 
@@ -115,3 +116,15 @@ def test_a_bad_table_is_refused(text, message, tmp_path):
     (tmp_path / "works.csv").write_text(text)
     with pytest.raises(rc.InputError, match=message):
         rc.read_scenario(tmp_path / "works.csv", small.network())
+
+
+def test_a_spoiled_table_gives_flows_or_a_named_error(tmp_path):
+    network = small.network()
+    fit, demand = small.model(network), rc.read_demand(DEMAND, network)
+
+    def read(folder):
+        scenario = rc.read_scenario(folder / "works.csv", network)
+        assert np.isfinite(rc.flows(fit, demand, scenario=scenario, threads=1).links.flow).all()
+
+    works = "link_id,closed,travel_time\nab,1,\nbc,0,*1.5\ncd,,0.25\n"
+    fuzz(Target({"works.csv": works}, read), tmp_path, seeds=range(100))
