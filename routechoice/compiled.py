@@ -23,9 +23,10 @@ def kernel(function: Any = None, /, *, allocates: bool = True) -> Any:
     """
 
     def compile_later(function: Function) -> Function:
+        options: dict[str, Any] = {"_nrt": allocates, **_OPTIONS}
         try:
-            return cast(Function, numba.njit(cache=True, _nrt=allocates, **_OPTIONS)(function))
+            return cast(Function, numba.njit(cache=True, **options)(function))
         except RuntimeError:  # neither the package's folder nor the user's cache can be written
-            return cast(Function, numba.njit(_nrt=allocates, **_OPTIONS)(function))
+            return cast(Function, numba.njit(**options)(function))
 
     return compile_later(function) if function else compile_later

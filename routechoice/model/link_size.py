@@ -45,4 +45,5 @@ class LinkSize:
                 )
             return np.zeros(roads.links)
         solve(topology.graph.pattern, self._factors, behind, transposed=True)
-        return np.bincount(roads.states.link, (behind / paths * ahead)[topology.rank])
+        flow = (behind / paths * ahead)[topology.rank]
+        return np.bincount(roads.states.link, flow).astype(float)

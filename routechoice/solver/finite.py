@@ -32,7 +32,7 @@ class Finite:
             return self._horizon.evaluate(*self._given(part, point), trips_of(problems, part), own)
 
         _, by_reward, by_state, by_entry = outcome
-        for part, result in enumerate(ordered_map(run, self.parts, threads)):
+        for part, result in enumerate(ordered_map(run, range(len(self.parts)), threads)):
             outcome.per_trip[slice(*problems.trip_start[part : part + 2])] = result[0]
             by_reward += result[1]
             by_log_mu = np.r_[result[2], 0.0].reshape(-1, 1)

@@ -6,12 +6,19 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import exprel
 
 from routechoice.arrays import Floats
-from routechoice.solver.lanes import PANEL, WIDTH, Lanes, inlined, maximum, window_address
+from routechoice.solver.lanes import (
+    PANEL,
+    WIDTH,
+    Lanes,
+    inlined,
+    intrinsic,
+    maximum,
+    window_address,
+)
 
 LANES = PANEL * WIDTH
 

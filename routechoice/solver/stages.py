@@ -47,8 +47,8 @@ def plan_stages(
         entries.append(np.c_[offset + entry, light[owners(start)]].astype(np.uint32))
     bounds.append(starts(products[light])[first])
     product = _products(light, lower, upper, offsets, bounds[-1][-1])
-    stages = Stages(np.column_stack(bounds), light.astype(np.uint32), *entries[:2], product)
-    return stages, is_heavy
+    start, state = np.column_stack(bounds), light.astype(np.uint32)
+    return Stages(start, state, entries[0], entries[1], product), is_heavy
 
 
 @kernel
