@@ -1,21 +1,25 @@
 """The paper's comparison for any data: MCE, GMCE, and GMCE's rewards with μ reset to 1."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
-from routechoice.analysis.comparison import LEAK, SIMULATED, TITLES, Comparison
+from routechoice import progress
+from routechoice.analysis.comparison import LEAK, SIMULATED, Comparison
 from routechoice.analysis.shortest import score_shortest_paths
 from routechoice.errors import InputError, NoFiniteValuesError
 from routechoice.estimation.estimates import Estimates
 from routechoice.estimation.fitting import estimate
+from routechoice.features.attributes import link_lengths, link_measure
 from routechoice.model.design import Design
 from routechoice.model.fit import Fit, router_of
 from routechoice.model.likelihood import RoadLikelihood
 from routechoice.model.model import Model
 from routechoice.model.queries import Queries
 from routechoice.model.scales import KnownDegrees
+from routechoice.model.search import quietly
 from routechoice.network.network import Network
 from routechoice.trips.trips import Trips
 
@@ -45,44 +49,54 @@ def compare(
             "Pooled degrees would leak the test trips into the effects and their penalty. They "
             "serve only to study the paper's table: leave out the effects, or the pooled degrees."
         )
-    if degrees not in (None, "pooled"):
-        model = replace(model, degrees=degrees)  # type: ignore[arg-type]
+    if degrees is not None and degrees != "pooled":
+        model = replace(model, degrees=degrees)
     if any("simulated" in trips.attributes for trips in (train, test) if trips is not None):
         notes.append(SIMULATED)
     if test is None:
         train, test = train.split(0.2, seed)
         notes.append(f"{len(test):,} trips were held out at random, with the seed {seed}.")
 
-    mce = replace(model, scale=None).fit(network, train, weights=weights, threads=threads)
+    with progress.task("Model 1 of 2, MCE"):
+        mce = replace(model, scale=None).fit(network, train, weights=weights, threads=threads)
     model = replace(model, reward=mce.specification.reward, penalty=mce.specification.penalty)
-    if degrees == "pooled":
-        gmce = _fit_pooled(model, train, test, mce, weights, threads)
-        notes.append(LEAK)
-    else:
-        gmce = model.fit(network, train, weights=weights, threads=threads)
-    notes += [
-        f"{TITLES[name]} has not converged: {fit.estimates.reason}."
-        for name, fit in (("mce", mce), ("gmce", gmce))
-        if not fit.converged
-    ]
+    with progress.task("Model 2 of 2, GMCE"):
+        if degrees == "pooled":
+            gmce = _fit_pooled(model, train, test, mce, weights, threads)
+            notes.append(LEAK)
+        else:
+            gmce = model.fit(network, train, weights=weights, threads=threads)
 
     fits = {"mce": mce, "gmce": gmce}
     on_train = {name: fit.log_likelihood for name, fit in fits.items()}
-    scores = {name: f.evaluate(test, weights=weights, threads=threads) for name, f in fits.items()}
-    reset = _with_unit_scale(gmce)
-    try:
+    scores = {"mce": mce.evaluate(test, weights=weights, threads=threads)}
+    with quietly():  # MCE has just given any warning about the test trips
+        scores["gmce"] = gmce.evaluate(test, weights=weights, threads=threads)
+        reset = _with_unit_scale(gmce)
         likelihood = RoadLikelihood(
             router_of(reset).design, train, weights=weights, threads=threads
         )
-        on_train["gmce_mu_1"] = likelihood(reset.estimates.theta)[0]
-        scores["gmce_mu_1"] = reset.evaluate(test, weights=weights, threads=threads)
-        fits["gmce_mu_1"] = reset
-    except NoFiniteValuesError:
-        notes.append("GMCE's rewards have no finite values at μ = 1, so that column is left out.")
+        try:
+            on_train["gmce_mu_1"] = likelihood(reset.estimates.theta)[0]
+            scores["gmce_mu_1"] = reset.evaluate(test, weights=weights, threads=threads)
+            fits["gmce_mu_1"] = reset
+        except NoFiniteValuesError:
+            notes.append("GMCE's rewards have no finite values at μ = 1, so that is left out.")
     scores["shortest_path"] = score_shortest_paths(test, model.destination, weights, threads)
-    notes.append(f"Fitted on {len(train):,} trips, with the reward {model.reward}.")
-    notes += [f"{fit.title}." for fit in (mce, gmce) if model.effects]
-    return Comparison(fits, scores, on_train, test, tuple(notes), seed)
+    return Comparison(fits, scores, on_train, test, (*notes, *_about(mce, gmce)), seed)
+
+
+def _about(mce: Fit, gmce: Fit) -> Iterator[str]:
+    model, network = gmce.specification, gmce.network
+    yield f"Fitted on {gmce.estimates.trips:,} trips, with the reward {model.reward}."
+    for fit in mce, gmce:
+        if not fit.converged:
+            yield f"{fit.title} has not converged: {fit.estimates.reason}."
+        elif model.effects:
+            yield f"{fit.title}."
+    if link_measure(network, "length") is None:
+        measure = "links" if link_lengths(network) is None else "travel_time"
+        yield f"The network has no lengths, so overlap is by {measure}."
 
 
 def _fit_pooled(

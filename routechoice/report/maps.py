@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import cycle
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,6 +20,7 @@ from routechoice.report.outline import Outline, round_length
 from routechoice.trips.trips import Trips
 
 Drawn = Trips | Paths
+_Corner = Literal["upper left", "upper right", "lower left", "lower right"]
 
 
 def plot_map(
@@ -110,7 +112,7 @@ def _draw_values(ax: Axes, outline: Outline, values: Floats, label: str, width: 
     bar.outline.set_linewidth(0)
 
 
-def _draw_paths(ax: Axes, outline: Outline, named: Mapping[str, Drawn], corner: str) -> None:
+def _draw_paths(ax: Axes, outline: Outline, named: Mapping[str, Drawn], corner: _Corner) -> None:
     widths = 2.0 + 2.5 * np.arange(len(named))[::-1]
     keys = []
     for (name, drawn), colour, width in zip(named.items(), cycle(colours.PATHS), widths):
@@ -121,10 +123,10 @@ def _draw_paths(ax: Axes, outline: Outline, named: Mapping[str, Drawn], corner: 
             text.set_parse_math(False)
 
 
-def _free_corner(ax: Axes, points: Floats) -> str:
+def _free_corner(ax: Axes, points: Floats) -> _Corner:
     """The corner furthest from `points`: matplotlib's "best" does not see collections of lines."""
     (west, east), (south, north) = ax.get_xlim(), ax.get_ylim()
-    corners = {
+    corners: dict[_Corner, tuple[float, float]] = {
         "upper left": (west, north),
         "upper right": (east, north),
         "lower left": (west, south),

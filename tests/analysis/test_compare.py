@@ -141,15 +141,23 @@ def test_effects_stay_when_the_scale_is_reset():
 
 
 def test_rewards_that_need_their_scale_lose_their_column():
-    """Two loops that are driven often cost so little that only μ < 1 keeps the values finite."""
+    """Two loops cost so little that only μ < 1 keeps the values finite."""
     links = {"link_id": list("pqrs"), "from_node": list("abbb"), "to_node": list("bbbc")}
     network = rc.build_network(pd.DataFrame(links | {"looped": [0, 1, 1, 0]}))
     model = rc.Model("link_constant", "looped")
-    truth = model.define(network, {"link_constant": -0.55, "looped": -0.5})
+    truth = model.define(network, {"link_constant": -0.55, "looped": -1.5})
     trips = truth.simulate(trips_along(network, [(0, 3)]), repeat=3000, threads=1)
     comparison = rc.compare(network, trips, model=model, threads=1)
     assert list(comparison.to_dict()) == ["mce", "gmce", "shortest_path"]
     assert "no finite values at μ = 1" in comparison.summary()
+    assert "no lengths, so overlap is by links" in comparison.summary()
+
+
+def test_training_trips_among_the_test_trips_get_one_warning():
+    trips = simulated()
+    with pytest.warns(rc.RouteChoiceWarning, match="2 of the 2 trips") as caught:
+        rc.compare(grid(), trips, trips.select([0, 1]), model=MODEL, threads=1)
+    assert len(caught) == 1
 
 
 @pytest.mark.parametrize(

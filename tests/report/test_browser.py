@@ -150,6 +150,16 @@ def test_each_layer_draws(visit, tmp_path):
     assert len(seen) == len(names)
 
 
+def test_mu_is_said_to_be_one_where_no_training_trip_ended(visit):
+    fit = compared().fits["gmce"]
+    page = visit(rc.build_report(fit, through(grid(), ROUTES), threads=1).html)
+    page.get_by_role("button", name="μ").click()
+    for trip, even in ("straight", 0), (FORMULA, 1):
+        page.locator("#search").fill(trip)
+        page.locator("#trips").select_option(index=0)
+        expect(page.get_by_text("It is 1 on every link for this trip")).to_have_count(even)
+
+
 def test_without_coordinates_there_are_plots_and_no_map(visit):
     network = grid(coordinates=False)
     fit = rc.Model("travel_time", None).define(network, {"travel_time": -3})

@@ -1,16 +1,18 @@
 import csv
 import json
 import re
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 
 import routechoice as rc
 from routechoice.report import scene
 from routechoice.report.diagnostics import calibration
-from tests.support.reports import FORMULA, MARKUP, MODEL, compared, grid, simulated, through
+from tests.support.reports import FORMULA, MARKUP, MODEL, TRUTH, compared, grid, simulated, through
 from tests.support.roads import paths_of
 
 
@@ -134,3 +136,25 @@ def test_the_plots_can_be_drawn_apart_from_the_page(report):
             pytest.approx(compared().scores[scores].matching_90),
         )
     assert len(others) == 3 and all("simulated" in ax.get_title("left") for ax in others)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"destination": "link"},
+        {"horizon": 40, "scale_link": "linear"},
+        {"segments": "peak"},
+        {"reward": "travel_time + link_constant + link_size", "link_size": TRUTH},
+    ],
+    ids=lambda options: "-".join(options),
+)
+def test_each_kind_of_model_is_compared_and_reported_on(options):
+    trips = simulated().select(np.arange(0, 300, 3))
+    attributes = pd.DataFrame({"peak": np.arange(100) % 2, "w": 1 + np.arange(100) % 3})
+    trips = rc.Trips.from_links(grid(), trips.ids, trips.start, trips.link, attributes)
+    model = replace(MODEL, **options)
+    comparison = rc.compare(grid(), trips, model=model, weights="w", threads=1)
+    report = rc.build_report(comparison.fits["gmce"], comparison.test, weights="w", threads=1)
+    assert f"<td>{comparison.scores['gmce'].log_likelihood:.1f}</td>" in report.html
+    assert "The table of scores is weighted" in report.html
+    assert scene_of(report)["layers"][-1]["name"] == "μ"

@@ -20,7 +20,7 @@ function element(tag, properties, ...children) {
 }
 
 function definitions(pairs) {
-  return pairs.flatMap(([term, text]) => [element("dt", {}, term), element("dd", {}, text)]);
+  return pairs.map(([term, text]) => element("div", {}, element("dt", {}, term), element("dd", {}, text)));
 }
 
 function valuesOf(layer) {
@@ -64,6 +64,10 @@ function layerStrokes(layer, own, most) {
 }
 
 function layerLegend(layer, most) {
+  if (!most) {
+    const even = `It is ${valueText(layer, 0)} on every link${layer.changes ? " for this trip" : ""}.`;
+    return [element("p", {}, layer.about), element("strong", {}, even)];
+  }
   const ticks = layer.signed ? [-most, 0, most] : [0, most];
   return [
     element("div", { className: "ramp", style: `background:linear-gradient(90deg,${layer.ramp})` }),
@@ -86,8 +90,8 @@ function draw() {
   values = layers.map(valuesOf);
   if (shown) {
     const own = values[layers.indexOf(shown)];
-    const most = own.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
-    const strokes = [roads, ...layerStrokes(shown, own, most)];
+    const most = own.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
+    const strokes = [roads, ...layerStrokes(shown, own, most || 1)];
     map.show({ strokes, overlay: [], markers: shown.changes ? markers : [] });
     byId("legend").replaceChildren(...layerLegend(shown, most));
   } else {

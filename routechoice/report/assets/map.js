@@ -4,12 +4,14 @@
 // which is shifted and stretched while the view moves, and painted again once it rests.
 
 const REST_MILLISECONDS = 120;
+const HELD_REST_MILLISECONDS = 700; // a hand that slows down in mid-drag should not cause a stutter
 const REACH_PIXELS = 10;
 const SMALLEST_VIEW_METRES = 60;
 
 class LinkMap {
   #picture = document.createElement("canvas");
   #painted = null; // the view that the picture shows
+  #held = null; // the last event of a drag
   #timer = 0;
   #frame = 0;
   #strokes = [];
@@ -82,17 +84,20 @@ class LinkMap {
 
   #listen() {
     const { canvas } = this;
-    let held = null;
     canvas.onpointerdown = (event) => {
       canvas.setPointerCapture(event.pointerId);
-      held = event;
+      this.#held = event;
     };
     canvas.onpointermove = (event) => {
+      const held = this.#held;
       if (event.pointerId !== held?.pointerId) return;
       this.pan(event.clientX - held.clientX, event.clientY - held.clientY);
-      held = event;
+      this.#held = event;
     };
-    canvas.onlostpointercapture = () => (held = null);
+    canvas.onlostpointercapture = () => {
+      this.#held = null;
+      if (this.#painted !== this.view) this.#paint();
+    };
     canvas.onwheel = (event) => {
       event.preventDefault();
       this.zoom(Math.exp(-event.deltaY / 400), event.offsetX, event.offsetY);
@@ -121,7 +126,8 @@ class LinkMap {
   #move(view) {
     this.view = view;
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#paint(), REST_MILLISECONDS);
+    const rest = this.#held ? HELD_REST_MILLISECONDS : REST_MILLISECONDS;
+    this.#timer = setTimeout(() => this.#paint(), rest);
     cancelAnimationFrame(this.#frame);
     this.#frame = requestAnimationFrame(() => this.#compose());
   }
