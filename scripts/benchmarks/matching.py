@@ -5,7 +5,7 @@
 
 Both sides start from roads and fixes in longitude and latitude, end with lists of links, and use
 one thread. Each is run once beforehand, so imports and compiled kernels are loaded. fastmm's time
-includes its table of shortest paths; the time without it is printed too. routechoice keeps its
+includes its table of shortest paths; that part is printed too. routechoice keeps its
 defaults, and fastmm gets, for each data set, the settings that suit it best. Without fastmm,
 routechoice's rows are printed alone.
 """
@@ -14,6 +14,7 @@ import os
 
 os.environ["OMP_NUM_THREADS"] = "1"  # read when fastmm loads
 
+import gc
 import importlib.util
 import itertools
 import json
@@ -37,7 +38,7 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from tests.support.tracks import Track, read_tracks
 
-ROUNDS = 2
+ROUNDS = 4
 HAS_FASTMM = importlib.util.find_spec("fastmm") is not None
 METRES_PER_DEGREE = 111_195
 PORTO_CITY = (-8.69, 41.138, -8.555, 41.186)
@@ -115,12 +116,6 @@ def _silenced() -> Iterator[None]:
             os.close(saved)
 
 
-def _timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    began = time.perf_counter()
-    result = work()
-    return time.perf_counter() - began, result
-
-
 class Run(NamedTuple):
     matcher: str
     result: Any
@@ -135,17 +130,22 @@ class Run(NamedTuple):
 def race(
     ours: Callable[[], Any], prepare: Callable[[], Any], theirs: Callable[[Any], Any]
 ) -> list[Run]:
-    """The quickest run of each matcher, of rounds taken in turn."""
+    """The quickest run of each matcher, of rounds taken in turn. Each frees what it built."""
 
     def our_run() -> Run:
-        seconds, result = _timed(ours)
-        return Run("routechoice", result, seconds)
+        gc.collect()  # so that neither side pays for the other's garbage
+        began = time.perf_counter()
+        return Run("routechoice", ours(), time.perf_counter() - began)
 
     def their_run() -> Run:
+        gc.collect()
         with _silenced():
-            preparing, prepared = _timed(prepare)
-            matching, result = _timed(lambda: theirs(prepared))
-        return Run("fastmm", result, preparing + matching, preparing)
+            began = time.perf_counter()
+            prepared = prepare()
+            precomputing = time.perf_counter() - began
+            result = theirs(prepared)
+            del prepared
+            return Run("fastmm", result, time.perf_counter() - began, precomputing)
 
     sides = [our_run, their_run] if HAS_FASTMM else [our_run]
     rounds = [[side() for side in sides] for _ in range(1 + ROUNDS)]
