@@ -3,8 +3,9 @@
     ROUTECHOICE_DATA=... python scripts/benchmarks/flows.py
 
 The coefficients are stated, not fitted. Greater Porto has no demand table, so its demand is
-simulated: one trip between every two of some random nodes. Each network is read and ordered,
-and the kernels are loaded, before the clock starts.
+simulated: one trip between every two of some random nodes. The horizon is timed on every eighth
+of Lima's destinations. Each network is read and ordered, and the kernels are loaded, before
+the clock starts.
 """
 
 import os
@@ -56,10 +57,11 @@ def main() -> None:
     demand = rc.read_demand(data / "tntp/ChicagoSketch_trips.tntp", chicago)
     print(row("Chicago Sketch", demand, "MCE"))
     demand = rc.read_demand(data / "gmns/lima/demand.csv", rc.read_network(data / "gmns/lima"))
-    for kind in MODELS:
-        print(row("Lima", demand, kind))
+    for kind, (model, _) in MODELS.items():
+        few = np.isin(demand.pairs.to_node, np.unique(demand.pairs.to_node)[::8])
+        print(row("Lima", demand.select(few) if model.horizon else demand, kind))
     porto = rc.read_network(data / "porto/porto_portugal.osm.pbf")
-    for zones, kind in zip((1000, 64), MODELS, strict=False):
+    for zones, kind in zip((500, 64), MODELS, strict=False):
         print(row("Greater Porto, simulated demand", random_demand(porto, zones), kind))
 
 

@@ -64,10 +64,14 @@ def load(
             by_pair[name][members] = part.pairs[name]
     is_loaded = np.isfinite(by_pair["logsum"]) & ~stays
     return Load(
-        {name: np.bincount(states.link, flow) for name, flow in by_state.items()},
-        {name: np.bincount(states.turn, flow, len(network.turns)) for name, flow in by_arc.items()},
+        {name: _sums(states.link, flow, len(network.links)) for name, flow in by_state.items()},
+        {name: _sums(states.turn, flow, len(network.turns)) for name, flow in by_arc.items()},
         {name: np.where(is_loaded, column, np.nan) for name, column in by_pair.items()},
     )
+
+
+def _sums(group: Ints, values: Floats, groups: int) -> Floats:
+    return np.bincount(group, values, groups).astype(float, copy=False)  # integers, if empty
 
 
 class _Departures:
@@ -84,7 +88,7 @@ class _Departures:
 
     def mean(self, ahead: Floats) -> Floats:
         """(pairs,) the expectation of `ahead` (rows, states) at departure."""
-        return np.bincount(self._pair, self._share * ahead[0, self._state], len(self.logsum))
+        return _sums(self._pair, self._share * ahead[0, self._state], len(self.logsum))
 
 
 def _load_chains(
