@@ -122,7 +122,10 @@ class Folder(NamedTuple):
             warnings=notes,
         )
         with replacing(self.file(number)) as draft, zipfile.ZipFile(draft, "w") as archive:
-            for name, content in {_HEADER: json.dumps(header.model_dump()), **files}.items():
+            for name, content in {
+                _HEADER: json.dumps(header.model_dump()).encode(),
+                **files,
+            }.items():
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
 
     def read(self, number: int) -> Part:

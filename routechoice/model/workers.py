@@ -6,11 +6,12 @@ to a lost worker waits for ever, so a thread of ours cancels it, and the chunks 
 
 from __future__ import annotations
 
+import logging
 import threading
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from importlib import metadata
 from queue import Empty, SimpleQueue
@@ -139,13 +140,27 @@ class Workers:
 def connected(scheduler: str | Client, network: Network) -> Iterator[Workers]:
     """The workers of a scheduler. A client that is given stays open."""
     client = _client(scheduler)
-    with nullcontext() if client is scheduler else closing(client):
+    with nullcontext() if client is scheduler else _closing(client):
         workers, ended = Workers(client, network), threading.Event()
         threading.Thread(target=workers.watch, args=[ended], daemon=True).start()
         try:
             yield workers
         finally:
             ended.set()
+
+
+@contextmanager
+def _closing(client: Client) -> Iterator[None]:
+    """Closed while it seeks a lost scheduler, a client would log a traceback beside our message."""
+    try:
+        yield
+    finally:
+        log = logging.getLogger("distributed.client")
+        before, log.disabled = log.disabled, True
+        try:
+            client.close()
+        finally:
+            log.disabled = before
 
 
 def _client(scheduler: str | Client) -> Client:
