@@ -29,7 +29,9 @@ NetworkArgument = Annotated[
 TripsArgument = Annotated[
     Path, typer.Argument(metavar="TRIPS", help="trip_id and link_id, or a path for each trip.")
 ]
-ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by fit.")]
+ModelArgument = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A file written by fit or define.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 SeedOption = Annotated[int, typer.Option(min=0, help="The seed of the random numbers.")]
 ThreadsOption = Annotated[

@@ -11,6 +11,7 @@ from routechoice.files.tables import read_table
 from routechoice.trips import read_trips_or_pairs
 from tests.support import formats
 from tests.support.fuzz import Target
+from tests.support.fuzz_models import MODEL_TARGETS
 from tests.support.fuzz_traces import TRACE_TARGETS
 
 LINKS = """link_id,from_node,to_node,speed,name,geometry
@@ -114,6 +115,7 @@ def _converted(name):
 
 
 TARGETS = {
+    **MODEL_TARGETS,
     **TRACE_TARGETS,
     "osm": Target({"a.osm": formats.OSM}, _imported("a.osm")),
     "pbf": _converted("a.osm.pbf"),
