@@ -10,6 +10,7 @@ from routechoice.estimation.objective import Objective, Point
 _ROUGH_STEP = 1e-5  # in units of reward
 # A fixed share of a standard error balances noise against truncation, whatever the number of trips.
 _ERROR_SHARE = 1e-4
+_LEAST_STEP, _LEAST_LAGGING_STEP = 1e-7, 1e-4
 
 
 class Differences(NamedTuple):
@@ -24,7 +25,8 @@ def differences(
 ) -> Differences:
     """One-sided differences. A parameter that can move neither way is left out.
 
-    Given rough `curvatures` (parameters,), each step is sized for an accurate Hessian.
+    Given rough `curvatures` (parameters,), each step is sized for an accurate Hessian. A likelihood
+    that lags needs longer steps for that, which in turn need central differences.
     """
     scores, columns, done = [], [], []
     for position in positions:
@@ -33,9 +35,12 @@ def differences(
         else:
             near = _sized_neighbour(objective, point, position, curvatures[position])
         if near:
-            taken = near.theta[position] - point.theta[position]
-            scores.append((near.per_trip - point.per_trip) / taken)
-            columns.append((near.gradient - point.gradient)[positions] / taken)
+            other = point
+            if curvatures is not None and objective.likelihood.lags:
+                other = objective.at(objective.clip(2 * point.theta - near.theta)) or point
+            taken = near.theta[position] - other.theta[position]
+            scores.append((near.per_trip - other.per_trip) / taken)
+            columns.append((near.gradient - other.gradient)[positions] / taken)
             done.append(position)
     kept = np.isin(positions, done)
     by_trip = np.reshape(scores, (len(done), len(point.per_trip))).T
@@ -54,10 +59,11 @@ def _sized_neighbour(
     objective: Objective, point: Point, position: int, curvature: float
 ) -> Point | None:
     """A neighbour at the right distance; a second try if the first shows `curvature` far out."""
+    least = _LEAST_LAGGING_STEP if objective.likelihood.lags else _LEAST_STEP
 
     def step_for(curvature: float) -> float:
         size = objective.sizes[position]
-        return float(np.clip(_ERROR_SHARE * size / np.sqrt(curvature + 1e-300), 1e-7, 0.1) / size)
+        return float(np.clip(_ERROR_SHARE * size / np.sqrt(curvature + 1e-300), least, 0.1) / size)
 
     step = step_for(curvature)
     near = _neighbour(objective, point, position, step)

@@ -21,7 +21,8 @@ class Likelihood(ABC):
 
     Theta holds the reward terms, then the scale terms, then `effects` nameless coefficients.
     Two likelihoods have the same `fingerprint` when they score the same trips by the same rules,
-    whatever their terms; only then can their fits be tested against each other.
+    whatever their terms; only then can their fits be tested against each other. One that `lags`
+    iterates from its last solution, and its gradient may be that of a point about 1e-6 away.
     """
 
     reward_terms: tuple[str, ...]
@@ -29,6 +30,7 @@ class Likelihood(ABC):
     effects: int = 0
     weights: Floats  # (trips,)
     fingerprint: str = ""
+    lags: bool = False
 
     @abstractmethod
     def evaluate(self, theta: Floats) -> Evaluation:

@@ -46,6 +46,7 @@ class RoadLikelihood(Likelihood):
         self._design, self._trips, self._threads = design, trips, thread_count(threads)
         self.reward_terms, self.scale_terms = design.rewards.terms, design.scales.terms
         self.effects = len(design.effects or ())
+        self.lags = bool(self.scale_terms) and specification.horizon is None
         queries = Queries.of(trips, design.network, specification.destination)
         _require_trips_within(specification.horizon, trips, queries)
         self.weights = queries.weights(weights)

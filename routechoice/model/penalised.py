@@ -160,6 +160,7 @@ class _HeldOut(Likelihood):
     ) -> None:
         self.reward_terms, self.scale_terms = whole.reward_terms, whole.scale_terms
         self.weights, self.fingerprint = whole.weights, whole.fingerprint
+        self.lags = whole.lags
         self._sizes, self._parts = whole.typical_sizes()[: -whole.effects], parts
 
     def evaluate(self, theta: Floats) -> Evaluation:

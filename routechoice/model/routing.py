@@ -8,7 +8,7 @@ import numpy as np
 
 from routechoice import progress
 from routechoice.arrays import Bools, Floats, Ints, owners, take
-from routechoice.errors import NoFiniteValuesError
+from routechoice.errors import InputError, NoFiniteValuesError
 from routechoice.features.attributes import entered_links
 from routechoice.model.design import Design, Task
 from routechoice.model.likelihood import explained
@@ -23,6 +23,8 @@ from routechoice.solver.subproblems import scales_of, stops_of
 from routechoice.threads import ordered_map, thread_count
 
 Answer = TypeVar("Answer")
+
+LARGEST_VALUE = 1e9  # a probability is a difference of values, which past this keeps few digits
 
 
 class Origins(NamedTuple):
@@ -96,6 +98,7 @@ class Router:
             if self.nearby:
                 policy = self.nearby.blend(policy, queries.destination[group.members[own[0]]])
             theirs = Origins(start, origins.state[found], origins.reward[found])
+            _require_digits(queries, group.members[own], theirs, value[0])
             return group.members[own], use(group.members[own], policy, theirs)
 
         size = WIDTH if design.specification.horizon is None else 1
@@ -117,3 +120,14 @@ class Router:
         walks = Walks(origins.start, origins.state, np.full(len(origins.state), CUT))
         destination = queries.destination[group.members]
         return self.design.task(group, np.arange(len(destination)), walks, destination, self.known)
+
+
+def _require_digits(queries: Queries, members: Ints, origins: Origins, value: Floats) -> None:
+    best = np.full(len(members), -np.inf)
+    np.maximum.at(best, owners(origins.start), origins.reward + value[origins.state])
+    for at in np.flatnonzero(np.isfinite(best) & (np.abs(best) > LARGEST_VALUE))[:1]:
+        raise InputError(
+            f"{queries.where(members[at])} has a value of {best[at]:.3g}, at which rounding swamps "
+            "the probabilities. Use smaller coefficients or attributes. To close a link, remove "
+            "it, or use flows --close."
+        )

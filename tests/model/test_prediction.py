@@ -76,6 +76,13 @@ def test_an_unreachable_destination_is_named_or_listed(fork):
     assert (list(paths.ids), paths.unreachable) == (["fine"], ("lost",))
 
 
+def test_values_too_large_for_probabilities_are_refused():
+    network = roads.random_network(0)
+    fit = rc.Model("time", None).define(network, {"time": -1e17})
+    with pytest.raises(rc.InputError, match="rounding swamps"):
+        fit.predict(roads.random_trips(network, 0))
+
+
 def test_training_trips_are_recognised():
     fit, *_ = defined("leave-one-out", 0)
     with pytest.warns(rc.RouteChoiceWarning, match="25 of the 25 trips .* are training trips"):

@@ -76,6 +76,14 @@ def test_a_bound_that_binds_fixes_its_term_and_another_does_nothing(trips, model
     assert_allclose(bounded.estimates.errors(), fixed.estimates.errors(), rtol=1e-3)
 
 
+def test_errors_shrink_as_the_root_of_the_trips_however_many():
+    """Many trips would call for Hessian steps that are within the solver's tolerance."""
+    model, few = rc.Model(REWARD, "width"), simulated(100)
+    once = model.fit(streets(), few).estimates.errors("classical")
+    many = model.fit(streets(), few.select(np.tile(np.arange(100), 400)))
+    assert_allclose(20 * many.estimates.errors("classical"), once, rtol=1e-3)
+
+
 def test_collinear_terms_are_named(trips):
     with pytest.warns(rc.RouteChoiceWarning, match=r'"time".*"I\(2 \* time\)".*collinear'):
         fit = rc.Model(f"{REWARD} + I(2 * time)", None).fit(streets(), trips)
