@@ -115,3 +115,10 @@ def test_nothing_to_do_is_refused_before_a_folder_is_made(tmp_path):
     with pytest.raises(rc.InputError, match="holds no traces"):
         batch.match(network(), rc.read_traces(gps()).select([]))
     assert not (tmp_path / "new").exists()
+
+
+def test_a_model_with_effects(tmp_path):
+    model = rc.Model(REWARD, None, effects=True, penalty=5).fit(network(), trips(1), threads=1)
+    whole = model.predict(pairs(), threads=1)
+    found = merged(tmp_path, 2, lambda batch: batch.predict(model, pairs(), threads=1))
+    assert_frame_equal(found.to_frame(), whole.to_frame(), rtol=1e-9)

@@ -10,6 +10,7 @@ from routechoice.features.formula import Formula
 from routechoice.files.tables import read_table
 from routechoice.trips import read_trips_or_pairs
 from tests.support import formats
+from tests.support.batch_targets import BATCH_TARGETS
 from tests.support.fuzz import Target
 from tests.support.fuzz_models import MODEL_TARGETS
 from tests.support.fuzz_traces import TRACE_TARGETS
@@ -117,6 +118,7 @@ def _converted(name):
 TARGETS = {
     **MODEL_TARGETS,
     **TRACE_TARGETS,
+    **BATCH_TARGETS,
     "osm": Target({"a.osm": formats.OSM}, _imported("a.osm")),
     "pbf": _converted("a.osm.pbf"),
     "graphml": _converted("a.graphml"),
