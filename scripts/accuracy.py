@@ -8,7 +8,6 @@ With --folds, the test trips stay unread and the training trips are cross-valida
 
 import argparse
 import os
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -91,7 +90,6 @@ def main() -> None:
     given = parser.parse_args()
     if unknown := set(given.names) - set(DATA_SETS):
         parser.error(f"there is no data set {min(unknown)}")
-    warnings.simplefilter("once", rc.RouteChoiceWarning)
     data = Path(os.environ.get("ROUTECHOICE_DATA", "data"))
     for name in given.names or DATA_SETS:
         if not (data / name).is_dir():
