@@ -109,7 +109,7 @@ def _tidy_on_termination() -> Iterator[None]:
     try:
         yield
     except _Stopped:
-        _fail("Interrupted. Earlier outputs are as they were.", 1)
+        _fail("Interrupted. No output is half written.", 1)
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -42,7 +42,7 @@ def stopped_while_writing(out, number):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_leaves_the_earlier_output_and_nothing_else(out, number):
     message, status = stopped_while_writing(out, number)
-    assert (message, status) == ("Error: Interrupted. Earlier outputs are as they were.\n", 1)
+    assert (message, status) == ("Error: Interrupted. No output is half written.\n", 1)
     assert contents(out.parent) == {"out.csv": b"earlier"}
 
 
