@@ -23,6 +23,8 @@ from routechoice.solver.schedule import Engine
 from routechoice.solver.subproblems import Point, Subproblems
 from routechoice.trips.trips import Trips
 
+LARGEST_VALUE = 1e9  # a probability is a difference of values, which past this keeps few digits
+
 
 class Task(NamedTuple):
     """One group's subproblems, ready to be solved at any parameters."""

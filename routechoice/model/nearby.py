@@ -22,6 +22,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from routechoice.arrays import Floats, Ints, owners, starts, take
 from routechoice.features.attributes import link_lengths
+from routechoice.model.design import LARGEST_VALUE
 from routechoice.network.network import Network
 from routechoice.solver.policy import Policy
 from routechoice.trips.trips import Trips
@@ -87,7 +88,8 @@ class Nearby:
         counted = counted[~policy.stops[counted] & np.isfinite(value[counted])]
         arc = take(states.start, counted)[1]
         gain = policy.reward[arc] + value[states.head[arc]]
-        arc, gain = arc[np.isfinite(gain)], gain[np.isfinite(gain)]
+        is_open = np.abs(gain) < LARGEST_VALUE
+        arc, gain = arc[is_open], gain[is_open]
         tail, count = self._tail[arc], count[arc]
         log_p = (gain - value[tail]) / policy.mu[tail]
         return Choices(arc, log_p, count, _sums(tail, count)[tail])

@@ -10,7 +10,7 @@ from routechoice import progress
 from routechoice.arrays import Bools, Floats, Ints, owners, take
 from routechoice.errors import InputError, NoFiniteValuesError
 from routechoice.features.attributes import entered_links
-from routechoice.model.design import Design, Task
+from routechoice.model.design import LARGEST_VALUE, Design, Task
 from routechoice.model.likelihood import explained
 from routechoice.model.nearby import Nearby
 from routechoice.model.queries import Queries
@@ -23,8 +23,6 @@ from routechoice.solver.subproblems import scales_of, stops_of
 from routechoice.threads import ordered_map, thread_count
 
 Answer = TypeVar("Answer")
-
-LARGEST_VALUE = 1e9  # a probability is a difference of values, which past this keeps few digits
 
 
 class Origins(NamedTuple):

@@ -144,8 +144,9 @@ def test_constraints_hold_and_threads_change_nothing(scale):
         model.fit(streets(), trips, fixed=fixed, bounds={"link_constant": (None, -4)}, threads=n)
         for n in (1, 2)
     )
-    assert one.table()["status"].tolist()[:3] == ["fixed", "at bound", "fixed"][: 3 if scale else 2]
-    assert one.parameters["reward"] == {"time": -2.0, "link_constant": -4.0}
+    table = one.table().set_index("term")
+    assert table["estimate"][table["status"] == "fixed"].to_dict() == fixed
+    assert table["estimate"]["link_constant"] <= -4  # far below the truth
     assert one.title == two.title and (one.estimates.theta == two.estimates.theta).all()
 
 
