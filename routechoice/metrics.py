@@ -15,7 +15,7 @@ from routechoice.arrays import Floats, Ints, owners
 from routechoice.compiled import kernel
 from routechoice.errors import InputError
 from routechoice.files.output import PathLike
-from routechoice.files.tables import write_table
+from routechoice.files.write import write_table
 
 MEASURES = {  # each one's label, and the format of its figures
     "log_likelihood": ("Log-likelihood", ".1f"),

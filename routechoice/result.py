@@ -1,8 +1,6 @@
 """What every fit offers, be it of roads or of a general MDP: coefficients, tests and tables."""
 
 from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
 
 import pandas as pd
 
@@ -10,8 +8,8 @@ from routechoice.errors import InputError
 from routechoice.estimation import presentation, statistics
 from routechoice.estimation.estimates import ErrorKind, Estimates
 from routechoice.estimation.statistics import LikelihoodRatio, Ratio
-from routechoice.files.output import replacing
-from routechoice.files.tables import write_table
+from routechoice.files.output import PathLike
+from routechoice.files.write import write_paper_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,17 +73,11 @@ class Result:
         return presentation.latex(self.estimates, errors, level)
 
     def save_table(
-        self, path: str | PathLike[str], *, errors: ErrorKind | None = None, level: float = 0.95
+        self, path: PathLike, *, errors: ErrorKind | None = None, level: float = 0.95
     ) -> None:
         """Write the table as .csv, safe to open in a spreadsheet, or as .tex."""
-        path = Path(path)
-        if path.suffix.lower() == ".csv":
-            write_table(self.table(errors=errors, level=level), path, spreadsheet=True)
-        elif path.suffix.lower() == ".tex":
-            with replacing(path) as temporary:
-                temporary.write_text(self.to_latex(errors=errors, level=level), encoding="utf-8")
-        else:
-            raise InputError(f"{path}: a coefficient table is written as .csv or .tex. Use either.")
+        table = self.table(errors=errors, level=level)
+        write_paper_table(table, self.to_latex(errors=errors, level=level), path)
 
     def covariance(self, *, errors: ErrorKind | None = None) -> pd.DataFrame:
         """The covariance of the coefficients, NaN for terms without a standard error."""

@@ -4,15 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from routechoice.errors import InputError
-from routechoice.files.output import PathLike, replacing
-from routechoice.files.tables import write_table
+from routechoice.files.output import PathLike
+from routechoice.files.write import write_paper_table
 from routechoice.metrics import MEASURES, Scores
 from routechoice.model.fit import Fit
 from routechoice.trips.trips import Trips
@@ -108,15 +106,8 @@ class Comparison:
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
         return f"{table}<p>{self._heading}:</p>{differences}{notes}"
 
-    def save_table(self, path: PathLike) -> None:
-        """Write the table as .csv or as a LaTeX `tabular` in .tex."""
-        if Path(path).suffix.lower() == ".csv":
-            label = {"simulated": 1} if SIMULATED in self.notes else {}
-            frame = self.table().reset_index(names="measure").assign(**label)
-            write_table(frame, path, spreadsheet=True)
-            return
-        if Path(path).suffix.lower() != ".tex":
-            raise InputError(f"{path}: a comparison is written as .csv or .tex. Use either.")
+    def to_latex(self) -> str:
+        """The table as a LaTeX `tabular`."""
         table = self._formatted()[0]
         rows = [["", *table.columns], *table.reset_index().to_numpy().tolist()]
         head, *body = (" & ".join(row) + r" \\" for row in rows)
@@ -127,8 +118,13 @@ class Comparison:
             if note in self.notes
         ]
         text = "\n".join([*lines, *body, r"\hline", *foot, r"\end{tabular}", ""])
-        with replacing(path) as draft:
-            draft.write_text(text.replace("%", r"\%").replace("μ", r"$\mu$"), encoding="utf-8")
+        return text.replace("%", r"\%").replace("μ", r"$\mu$")
+
+    def save_table(self, path: PathLike) -> None:
+        """Write the table as .csv or as a LaTeX `tabular` in .tex."""
+        label = {"simulated": 1} if SIMULATED in self.notes else {}
+        frame = self.table().reset_index(names="measure").assign(**label)
+        write_paper_table(frame, self.to_latex(), path)
 
     def __repr__(self) -> str:
         return self.summary()

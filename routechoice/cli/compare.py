@@ -16,7 +16,8 @@ from routechoice.cli.options import (
     ThreadsOption,
     TripReader,
 )
-from routechoice.cli.outputs import check_outputs, check_table
+from routechoice.cli.outputs import check_outputs
+from routechoice.files.names import check_page_name, check_paper_table_name
 
 
 class ComparedDegrees(StrEnum):
@@ -52,14 +53,12 @@ def compare(
 ) -> None:
     """Fit MCE and GMCE, and set their scores beside those of the shortest path."""
     from routechoice.files.gis import check_format
-    from routechoice.report.page import check_name
 
     check_outputs(
         [table, paths, report], inputs=[network, train, test, reader.nodes, reader.polygon]
     )
-    check_table(table)
-    if report:
-        check_name(report)
+    check_paper_table_name(table)
+    check_page_name(report)
     model, roads = options.model(), reader.network(network)
     if paths:
         check_format(paths, has_geometry=roads.geometry is not None)

@@ -27,7 +27,8 @@ from routechoice.cli.options import (
     TripReader,
     TripsArgument,
 )
-from routechoice.cli.outputs import check_not_a_map, check_outputs
+from routechoice.cli.outputs import check_outputs
+from routechoice.files.names import check_table_name
 
 
 def cross_validate(
@@ -54,7 +55,7 @@ def cross_validate(
 ) -> None:
     """Score a model on each of K folds of the trips, fitted on the others."""
     check_outputs([per_trip], inputs=[network, trips, reader.nodes, reader.polygon])
-    check_not_a_map(per_trip)
+    check_table_name(per_trip)
     model, held, bounded = options.model(kind, degrees), numbers(fixed, "--fixed"), ranges(bounds)
     roads = reader.network(network)
     result = rc.cross_validate(

@@ -9,7 +9,8 @@ import routechoice as rc
 from routechoice.cli import console
 from routechoice.cli.modelling import TransferOption
 from routechoice.cli.options import ModelArgument, NetworkArgument, NetworkReader
-from routechoice.cli.outputs import check_not_a_map, check_outputs
+from routechoice.cli.outputs import check_outputs
+from routechoice.files.names import check_table_name
 
 
 def effects(
@@ -27,7 +28,7 @@ def effects(
 ) -> None:
     """Map the streets that drivers like and avoid, from a model fitted with --effects."""
     check_outputs([out, turns], inputs=[model, network, reader.nodes, reader.polygon])
-    check_not_a_map(turns)
+    check_table_name(turns)
     found = rc.read_model(model, reader.network(network), transfer=transfer).effects()
     found.save(out)
     if turns:

@@ -18,6 +18,7 @@ from routechoice.cli.options import (
     TripsArgument,
 )
 from routechoice.cli.outputs import check_outputs
+from routechoice.files.names import check_table_name
 
 if TYPE_CHECKING:
     from routechoice.metrics import Scores
@@ -43,6 +44,7 @@ def evaluate(
     check_outputs(
         [per_trip], inputs=[model, network, trips, reader.nodes, reader.polygon, work.file]
     )
+    check_table_name(per_trip)
     fit = rc.read_model(model, reader.network(network), transfer=transfer)
     observed = reader.trips(trips, fit.network)
     observed = work.select(observed, fit.specification.destination, reader.encoding)

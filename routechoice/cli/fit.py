@@ -33,8 +33,9 @@ from routechoice.cli.options import (
     TripReader,
     TripsArgument,
 )
-from routechoice.cli.outputs import check_outputs, check_table
+from routechoice.cli.outputs import check_outputs
 from routechoice.errors import InputError
+from routechoice.files.names import check_paper_table_name
 
 OutOption = Annotated[Path, typer.Option(metavar="FILE", help="The model file to write.")]
 
@@ -89,7 +90,7 @@ def fit(
     """
     checkpoint = out.with_name(f"{out.name}.checkpoint")
     check_outputs([out, checkpoint, table], inputs=[network, trips, reader.nodes, reader.polygon])
-    check_table(table)
+    check_paper_table_name(table)
     model, keywords = options.model(kind, degrees), search.keywords()
     roads = reader.network(network)
     observed = reader.trips(trips, roads)
@@ -156,6 +157,7 @@ def summary(
 ) -> None:
     """Print a model's coefficients, their ratios, and a test against another model."""
     check_outputs([table], inputs=[model, network, against, reader.nodes, reader.polygon])
+    check_paper_table_name(table)
     fitted = rc.read_model(model, reader.network(network))
     kind = None if errors is None else errors.value
     lines = [fitted.summary(errors=kind)]

@@ -11,7 +11,8 @@ from routechoice.cli.batch import BatchOptions
 from routechoice.cli.fit import FitOptions
 from routechoice.cli.modelling import Degrees, DegreesOption, Kind, KindOption, ModelOptions
 from routechoice.cli.options import NetworkArgument, ThreadsOption, TripReader, TripsArgument
-from routechoice.cli.outputs import check_not_a_map, check_outputs
+from routechoice.cli.outputs import check_outputs
+from routechoice.files.names import check_table_name
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -44,7 +45,7 @@ def fit_each(
 
     work.check({"--out": out})
     check_outputs([out], inputs=[network, trips, groups, reader.nodes, reader.polygon, work.file])
-    check_not_a_map(out)
+    check_table_name(out)
     model, keywords = options.model(kind, degrees), search.keywords()
     keywords["threads"] = threads
     keywords["groups"] = groups and read_groups(groups, encoding=reader.encoding)
@@ -60,7 +61,7 @@ def fit_each(
 
 def write_fits(table: "DataFrame", out: Path) -> None:
     from routechoice.batch.groups import summary
-    from routechoice.files.tables import write_table
+    from routechoice.files.write import write_table
 
     write_table(table, out, spreadsheet=True, exact=["group"])
     console.show(summary(table))

@@ -17,7 +17,8 @@ from routechoice.cli.options import (
     ThreadsOption,
     assignments,
 )
-from routechoice.cli.outputs import check_not_a_map, check_outputs
+from routechoice.cli.outputs import check_outputs
+from routechoice.files.names import check_table_name
 
 if TYPE_CHECKING:
     from routechoice.analysis.flows import Flows
@@ -48,8 +49,7 @@ class Outputs:
     def check(self, inputs: list[Any]) -> None:
         tables = [self.turns, self.pairs, self.by_source]
         check_outputs([self.out, *tables], inputs=inputs)
-        for table in tables:
-            check_not_a_map(table)
+        check_table_name(*tables)
 
     def check_against(self, network: "Network") -> None:
         from routechoice.analysis.flows.result import require_source

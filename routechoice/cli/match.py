@@ -10,8 +10,9 @@ from routechoice import progress
 from routechoice.cli import console
 from routechoice.cli.batch import BatchOptions
 from routechoice.cli.options import NetworkArgument, NetworkReader, ThreadsOption, assignments
-from routechoice.cli.outputs import check_not_a_map, check_outputs
+from routechoice.cli.outputs import check_outputs
 from routechoice.errors import InputError
+from routechoice.files.names import check_table_name
 
 if TYPE_CHECKING:
     from routechoice.matching import Matches, Traces
@@ -125,8 +126,7 @@ def check_match_outputs(
     from routechoice.matching.result import check_layers_path
 
     check_outputs([out, quality or _beside(out), layers], inputs=inputs)
-    check_not_a_map(out)
-    check_not_a_map(quality)
+    check_table_name(out, quality)
     if layers:
         check_layers_path(layers)
 

@@ -10,9 +10,10 @@ from routechoice.cli.evaluate import write_scores
 from routechoice.cli.fit_each import write_fits
 from routechoice.cli.match import LayersOption, QualityOption, check_match_outputs, write_matches
 from routechoice.cli.options import JsonOption
-from routechoice.cli.outputs import check_not_a_map, check_outputs
+from routechoice.cli.outputs import check_outputs
 from routechoice.cli.predict import OutLayerOption, write_paths
 from routechoice.errors import InputError
+from routechoice.files.names import check_table_name
 
 
 def merge(
@@ -38,6 +39,8 @@ def merge(
         if given and kind != command:
             raise InputError(f"{flag} is for {command}, but {folder} is of {kind}. Leave it out.")
     check_outputs([out], inputs=inputs)
+    if kind != "predict":
+        check_table_name(out)
     if kind == "evaluate":
         write_scores(batch.merge(), out, json)
     elif out is None:
@@ -48,5 +51,4 @@ def merge(
         check_match_outputs(out, quality, layers, inputs)
         write_matches(batch.merge(), out, quality, layers)
     else:
-        check_not_a_map(out)
         write_fits(batch.merge(), out)

@@ -17,7 +17,8 @@ from routechoice.cli.options import (
     ThreadsOption,
     TripReader,
 )
-from routechoice.cli.outputs import check_not_a_map, check_outputs
+from routechoice.cli.outputs import check_outputs
+from routechoice.files.names import check_table_name
 
 if TYPE_CHECKING:
     from routechoice.model.paths import Paths
@@ -84,7 +85,7 @@ def simulate(
 ) -> None:
     """Write random trips from the model, between the ends of each trip or pair."""
     check_outputs([out], inputs=[model, network, ends, reader.nodes, reader.polygon])
-    check_not_a_map(out)
+    check_table_name(out)
     fit = rc.read_model(model, reader.network(network), transfer=transfer)
     asked, unreachable = reader.trips_or_pairs(ends, fit.network), _unreachable(reader)
     trips = fit.simulate(asked, seed=seed, repeat=repeat, unreachable=unreachable, threads=threads)

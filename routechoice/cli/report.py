@@ -16,6 +16,7 @@ from routechoice.cli.options import (
     TripsArgument,
 )
 from routechoice.cli.outputs import check_outputs
+from routechoice.files.names import check_page_name
 
 
 def report(
@@ -29,10 +30,9 @@ def report(
     threads: ThreadsOption = None,
 ) -> None:
     """Write a web page of a model's scores, plots and map on held-out trips. It works offline."""
-    from routechoice.report.page import check_name
 
     check_outputs([out], inputs=[model, network, trips, reader.nodes, reader.polygon])
-    check_name(out)
+    check_page_name(out)
     fit = rc.read_model(model, reader.network(network), transfer=transfer)
     observed = reader.trips(trips, fit.network)
     rc.build_report(fit, observed, weights=weights, threads=threads).save(out)

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from routechoice.errors import InputError, OutputError, RouteChoiceWarning
 from routechoice.files import cells
 from routechoice.files.output import SHAPEFILE_PARTS, PathLike, replacing, replacing_folder
-from routechoice.files.tables import write_table
+from routechoice.files.write import write_table
 
 _ID_ENDINGS = ("_id", "_link", "_node")
 _DBF_NAME_BYTES = 10

@@ -46,6 +46,12 @@ def check_writable(
             pass
 
 
+def files_of(path: Path) -> list[Path]:
+    """Every file that writing `path` may replace, itself last. A Shapefile is several."""
+    beside = (*SHAPEFILE_PARTS, ".csv") if path.suffix.lower() == ".shp" else ()
+    return [*map(path.with_suffix, beside), path]
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """A temporary path of the same name, which becomes `path` if the block succeeds."""
@@ -142,9 +148,7 @@ def _check_kind(target: Path, folder: bool) -> None:
 
 
 def _overwrites(target: Path, source: Path) -> bool:
-    written = [target]
-    if target.suffix.lower() == ".shp":
-        written += [target.with_suffix(suffix) for suffix in (*SHAPEFILE_PARTS, ".csv")]
+    written = files_of(target)
     with suppress(OSError):  # a source that is not a file, such as a place name
         if source.exists() and any(file.exists() and file.samefile(source) for file in written):
             return True

@@ -1,4 +1,4 @@
-"""The one table reader and writer. A `Table` remembers where each of its rows came from."""
+"""The one table reader. A `Table` remembers where each of its rows came from."""
 
 from __future__ import annotations
 
@@ -21,11 +21,10 @@ from routechoice.errors import InputError
 from routechoice.files import cells, delimited, times
 from routechoice.files.cells import quoted
 from routechoice.files.delimited import plain
-from routechoice.files.output import PathLike, replacing
+from routechoice.files.names import PARQUET_SUFFIXES
+from routechoice.files.output import PathLike
 
 Texts = NDArray[np.object_]
-
-PARQUET_SUFFIXES = (".parquet", ".pq", ".geoparquet")
 
 
 @dataclass(frozen=True, eq=False)
@@ -294,36 +293,3 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     except (OSError, ValueError, pa.ArrowException) as error:
         raise InputError(f"{path} cannot be read as Parquet: {error}. Write it again.") from None
     return frame.drop(columns="__index_level_0__", errors="ignore")
-
-
-def write_table(
-    frame: pd.DataFrame, path: PathLike, *, spreadsheet: bool = False, exact: Collection[str] = ()
-) -> None:
-    """Write CSV, or Parquet or TSV if the name says so, whole or not at all.
-
-    A table meant for a `spreadsheet` gets an apostrophe before text that would run there as a
-    formula, except in the `exact` columns.
-    """
-    suffix = Path(path).suffix.lower()
-    with replacing(path) as draft:
-        if suffix in PARQUET_SUFFIXES:
-            frame.to_parquet(draft, index=False)
-            return
-        if spreadsheet:
-            frame = frame.copy()
-            for column in frame:
-                if frame[column].dtype.kind == "O" and column not in exact:
-                    frame[column] = frame[column].astype(object).map(_inert)
-            frame = frame.rename(columns=_inert)
-        # The csv module quotes a carriage return in a cell only if lines end in one.
-        texts = (cells.as_text(column) for _, column in frame.items() if column.dtype.kind == "O")
-        ending = "\r\n" if any(cells.matches(text, "\r").any() for text in texts) else "\n"
-        frame.to_csv(
-            draft, sep="\t" if suffix == ".tsv" else ",", index=False, lineterminator=ending
-        )
-
-
-def _inert(cell: Any) -> Any:
-    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
-        return cell if cell[1:].replace(".", "", 1).isdecimal() and cell[0] == "-" else f"'{cell}"
-    return cell

@@ -14,7 +14,7 @@ from routechoice.arrays import owners
 from routechoice.errors import InputError
 from routechoice.files import gis
 from routechoice.files.output import PathLike, replacing
-from routechoice.files.tables import write_table
+from routechoice.files.write import write_table
 from routechoice.matching.traces import Traces
 from routechoice.trips import Trips
 

@@ -11,7 +11,7 @@ from routechoice.arrays import Floats
 from routechoice.errors import InputError
 from routechoice.files.gis import write_layer
 from routechoice.files.output import PathLike
-from routechoice.files.tables import write_table
+from routechoice.files.write import write_table
 from routechoice.network.network import Network
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import pandas as pd
 from routechoice.errors import InputError
 from routechoice.files.delimited import read_text
 from routechoice.files.output import PathLike, replacing_folder
-from routechoice.files.tables import write_table
+from routechoice.files.write import write_table
 
 FORMAT_VERSION = 1
 ABOUT = "network.json"

@@ -16,6 +16,7 @@ import routechoice
 from routechoice import progress
 from routechoice.analysis.comparison import LEAK, Comparison
 from routechoice.errors import InputError
+from routechoice.files.names import check_page_name
 from routechoice.files.output import PathLike, replacing
 from routechoice.metrics import MEASURES
 from routechoice.model.fit import Fit
@@ -42,7 +43,7 @@ class Report:
 
     def save(self, path: PathLike) -> None:
         """Write the page, to a name that ends in .html."""
-        check_name(path)
+        check_page_name(path)
         with replacing(path) as draft:
             draft.write_bytes(self.html.encode())
 
@@ -78,11 +79,6 @@ def build_report(
         "A report is made of a fit and trips, or of a comparison alone, which has its own trips "
         "and weights. Call build_report(fit, trips) or build_report(comparison)."
     )
-
-
-def check_name(path: PathLike) -> None:
-    if not str(path).lower().endswith((".html", ".htm")):
-        raise InputError(f"{path}: a report is a web page. End the name in .html.")
 
 
 def lay_out(findings: Findings, extra: Mapping[str, str] | None = None) -> Report:

@@ -14,7 +14,8 @@ from routechoice.arrays import Floats, Ints, owners, starts, take
 from routechoice.errors import InputError
 from routechoice.files.cells import quoted
 from routechoice.files.output import PathLike
-from routechoice.files.tables import Table, Texts, write_table
+from routechoice.files.tables import Table, Texts
+from routechoice.files.write import write_table
 from routechoice.network import Network
 from routechoice.trips.walk import continues, explain_break, follow
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 import routechoice as rc
 from routechoice import progress
-from routechoice.files.tables import write_table
+from routechoice.files.write import write_table
 
 from .tables import MODELS, SEEDS, TEST_SHARE, figure, markdown, measures_table, spread
 

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from routechoice import mdp, progress
 from routechoice.arrays import Floats
-from routechoice.files.tables import write_table
+from routechoice.files.write import write_table
 
 from .pictures import save
 from .tables import MODELS, SEEDS, TEST_SHARE, markdown, measures_table, spread

@@ -116,6 +116,7 @@ def test_no_formula_in_a_flag_runs_code(flag):
         (f"{FIT} --effects --penalty -1", "positive"),
         (f"{FIT} --bounds time=3", "LOW:HIGH"),
         ("define grid --out model.json --set time=-3 --effects", "learned from trips"),
+        ("evaluate plain.json grid missing.csv --per-trip city.gpkg", "a table, not a map"),
         ("effects plain.json grid --out links.csv", "no effects"),
         ("effects effects.json grid --out map.gpkg", "needs coordinates"),
         ("effects effects.json grid --out links.csv --turns links.csv", "two outputs"),

@@ -11,7 +11,7 @@ import pytest
 
 from routechoice import InputError, OutputError
 from routechoice.files.output import check_writable, replacing, replacing_folder
-from routechoice.files.tables import write_table
+from routechoice.files.write import write_table
 from tests.support.faults import contents, disk_full_after
 
 WRITER = """

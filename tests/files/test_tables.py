@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from routechoice import InputError, limits
-from routechoice.files.tables import Table, read_table, write_table
+from routechoice.files.tables import Table, read_table
+from routechoice.files.write import write_table
 
 IDS = ["007", "7", "A 1", "9007199254740993", "NA"]
 CLEAN = "link_id,length\n007,1234.5\n7,0.25\nA 1,-3\n9007199254740993,12\nNA,1.5\n"
@@ -175,3 +176,11 @@ def test_limits_stop_a_packed_or_wide_file_early(read, monkeypatch):
     monkeypatch.setattr(limits, "TABLE_BYTES", 1000)
     with pytest.raises(InputError, match=r"bytes in .* over the limit"):
         read(gzip.compress(b"a\n" * 10_000), "t.csv.gz")
+
+
+@pytest.mark.parametrize("name", ["city.gpkg", "city.GeoJSON", "city.shp", "book.xlsx"])
+def test_a_table_never_takes_the_place_of_a_map_or_a_workbook(tmp_path, name):
+    (tmp_path / name).write_text("the user's layers")
+    with pytest.raises(InputError, match="would be a table, not a"):
+        write_table(pd.DataFrame({"link_id": IDS}), tmp_path / name)
+    assert (tmp_path / name).read_text() == "the user's layers"

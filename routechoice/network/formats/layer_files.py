@@ -14,7 +14,8 @@ from routechoice import limits
 from routechoice.arrays import Ints
 from routechoice.errors import InputError, RouteChoiceWarning
 from routechoice.files.cells import quoted
-from routechoice.files.tables import PARQUET_SUFFIXES, Table, read_table
+from routechoice.files.names import PARQUET_SUFFIXES
+from routechoice.files.tables import Table, read_table
 from routechoice.network.lines import Shapes
 
 _DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile", ".geojson": "GeoJSON", ".json": "GeoJSON"}
