@@ -16,10 +16,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Final, Literal, NamedTuple, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveInt
 
 from routechoice import limits
 from routechoice.errors import InputError, listed
+from routechoice.files import versioned
 from routechoice.files.delimited import read_text
 from routechoice.files.output import check_writable, replacing
 
@@ -184,18 +185,6 @@ _Parsed = TypeVar("_Parsed", bound=_Record)
 
 def _parse(kind: type[_Parsed], text: str | bytes, file: Path) -> _Parsed:
     try:
-        fields = json.loads(text)
-    except (ValueError, RecursionError):
-        raise DamagedError(f"{file} is damaged: its JSON cannot be read.") from None
-    version = fields.get("format_version") if isinstance(fields, dict) else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(
-            f"{file} has the format version {version}, which is newer than this routechoice "
-            f"reads ({FORMAT_VERSION}). Upgrade routechoice."
-        )
-    try:
-        return kind.model_validate(fields)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "the top level"
-        raise DamagedError(f"{file} is damaged: at {place}, {first['msg']}.") from None
+        return versioned.parse_as(kind, text, file, FORMAT_VERSION)
+    except versioned.MalformedError as error:
+        raise DamagedError(f"{file} is damaged: {error}.") from None

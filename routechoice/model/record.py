@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, ValidationError
+from pydantic import Field, NonNegativeInt
 
 from routechoice import limits
 from routechoice.arrays import Floats
 from routechoice.errors import InputError, RouteChoiceWarning
 from routechoice.estimation.estimates import Estimates
 from routechoice.estimation.record import EstimatesRecord, Strict
+from routechoice.files import versioned
 from routechoice.files.delimited import read_text
 from routechoice.files.output import PathLike, replacing
 from routechoice.model import keyed
@@ -143,26 +144,11 @@ def read_stored(path: PathLike, network: Network, *, transfer: bool) -> Stored:
 
 
 def _parse(path: Path) -> _ModelFile:
-    remedy = "Give a file written by `routechoice fit`."
     try:
-        fields = json.loads(read_text(path, "utf-8"))
-    except (json.JSONDecodeError, RecursionError) as error:
+        return versioned.parse_as(_ModelFile, read_text(path), path, FORMAT_VERSION)
+    except versioned.MalformedError as error:
         raise InputError(
-            f"{path} is not a model file, as it is not JSON: {error}. {remedy}"
-        ) from None
-    version = fields.get("format_version") if isinstance(fields, dict) else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has the format version {version}, which is newer than this routechoice "
-            f"reads ({FORMAT_VERSION}). Upgrade routechoice."
-        )
-    try:
-        return _ModelFile.model_validate(fields)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "the top level"
-        raise InputError(
-            f"{path} is no whole model: at {place}, {first['msg']}. {remedy}"
+            f"{path} is no whole model file: {error}. Give a file written by `routechoice fit`."
         ) from None
 
 

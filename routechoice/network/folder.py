@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from routechoice.errors import InputError
+from routechoice.files import versioned
 from routechoice.files.delimited import read_text
 from routechoice.files.output import PathLike, replacing_folder
 from routechoice.files.write import write_table
@@ -46,19 +47,10 @@ def read_about(folder: Path) -> About:
     if not path.exists():
         return About()
     remedy = "Correct it, or remove the file and give the CRS with --crs."
-    text = read_text(path)
     try:
-        content = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not JSON: {error}. {remedy}") from None
-    if not isinstance(content, dict):
-        raise InputError(f"{path} does not hold a JSON object. {remedy}")
-    version = content.get("format_version", FORMAT_VERSION)
-    if isinstance(version, int | float) and version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, which is newer than the {FORMAT_VERSION} that "
-            "this routechoice reads. Upgrade routechoice, or import the network again."
-        )
+        content = versioned.parse(read_text(path), path, FORMAT_VERSION)
+    except versioned.MalformedError as error:
+        raise InputError(f"{path}: {error}. {remedy}") from None
     kinds: dict[str, tuple[Any, str]] = {
         "format_version": (int | float, "a number"),
         "crs": (str | int, "text or an EPSG number"),

@@ -116,3 +116,10 @@ def test_extreme_numbers_give_probabilities_or_a_named_error(name, keys, value):
     edit(name, keys, value)
     with suppress(rc.InputError):
         use(Path("model.json"))
+
+
+def test_a_number_too_long_for_python_is_a_named_error():
+    Path("model.json").write_text('{"format_version": 1, "log_likelihood": ' + "9" * 5000 + "}")
+    shown = run(EVALUATE)
+    assert shown.status == 2
+    assert "model.json is no whole model file" in shown.err
