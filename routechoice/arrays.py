@@ -24,3 +24,9 @@ def take(start: Ints, items: Ints) -> tuple[Ints, Ints]:
     sizes = start[items + 1] - start[items]
     new = starts(sizes)
     return new, np.arange(new[-1]) + np.repeat(start[items] - new[:-1], sizes)
+
+
+def selected(which: ArrayLike, size: int) -> Ints:
+    """Positions from positions or from a mask."""
+    which = np.asarray(which)
+    return np.arange(size)[which if which.size else slice(0)].reshape(-1)

@@ -32,10 +32,10 @@ INTERNAL = {
     "Matches": "fate",
     "Network": "forbidden from_node link_table path_lines report states to_node turn_from "
     "turn_table turn_to",
-    "Pairs": "from_link from_node table to_link to_node where",
+    "Pairs": "from_link from_node table to_link to_node",
     "Scores": "from_table",
     "Traces": "start time xy",
-    "Trips": "arc from_links state table where",
+    "Trips": "arc from_links state table",
     "mdp.Fit": "estimates title",
 }
 INTRODUCTION = """\

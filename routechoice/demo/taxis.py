@@ -58,7 +58,7 @@ def draw_pairs(
 
     ids, none = np.arange(1, trips + 1).astype(str).astype(object), np.full(trips, -1)
     table = Table.from_frame(pd.DataFrame({"simulated": np.ones(trips, int)}), "simulated pairs")
-    return Pairs(network, ids, some_link[origin], none, none, nodes[goal], table)
+    return Pairs(network, ids, table, some_link[origin], none, none, nodes[goal])
 
 
 def _origins(xy: Floats, goal: Ints, kilometres: float, random: np.random.Generator) -> Ints:

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from routechoice.arrays import Floats, Ints, take
+from routechoice.arrays import Floats, Ints, selected, take
 from routechoice.files.tables import Texts
-from routechoice.trips.trips import positions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,7 +39,7 @@ class Traces:
 
     def select(self, which: ArrayLike) -> Traces:
         """The traces at these positions, or where this mask is true."""
-        chosen = positions(which, len(self))
+        chosen = selected(which, len(self))
         start, fixes = take(self.start, chosen)
         return replace(
             self,

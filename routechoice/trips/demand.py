@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from routechoice.arrays import Floats
+from routechoice.arrays import Floats, selected
 from routechoice.errors import InputError, listed
 from routechoice.files.output import PathLike
 from routechoice.files.tables import Table, as_table
@@ -19,7 +19,6 @@ from routechoice.network.columns import is_centroid
 from routechoice.network.formats.tntp import read_trip_table
 from routechoice.trips import pairs
 from routechoice.trips.pairs import Pairs, read_pairs
-from routechoice.trips.trips import positions
 
 AMOUNT = ("amount", "demand", "trips", "volume", "flow", "total", "count", "weight")
 ZONES = {
@@ -55,7 +54,7 @@ class Demand:
 
     def select(self, which: ArrayLike) -> Demand:
         """The pairs at these positions, or where this mask is true."""
-        chosen = positions(which, len(self))
+        chosen = selected(which, len(self))
         return Demand(self.pairs.select(chosen), self.amounts[chosen])
 
 

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from routechoice.arrays import Ints
+from routechoice.arrays import Ints, selected
 from routechoice.errors import InputError
 from routechoice.files.output import PathLike
-from routechoice.files.tables import Table, Texts, as_table
+from routechoice.files.tables import Table, as_table
 from routechoice.network import Network
-from routechoice.trips.trips import positions
+from routechoice.trips.journeys import Journeys, row_ids
 
 PAIR_ID = ("trip_id", "pair_id", "id")
 ENDS = {
@@ -27,41 +27,20 @@ HEADER = tuple(alias for aliases in ENDS.values() for alias in aliases)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Pairs:
+class Pairs(Journeys):
     """Each end of a pair is a link or a node: a position in the network, the other being -1."""
 
-    network: Network
-    ids: Texts
     from_link: Ints
     from_node: Ints
     to_link: Ints
     to_node: Ints
-    table: Table
-    """A record per pair: its attributes and its row."""
-
-    def __len__(self) -> int:
-        return len(self.ids)
 
     def __repr__(self) -> str:
         return f"<{len(self):,} origin-destination pairs>"
 
-    @property
-    def name(self) -> str:
-        """Where the pairs came from."""
-        return self.table.name
-
-    @property
-    def attributes(self) -> pd.DataFrame:
-        """The source's other columns."""
-        return self.table.frame
-
-    def where(self, i: int) -> str:
-        """The file and row of pair `i`, to begin a message."""
-        return self.table.where(i)
-
     def select(self, which: ArrayLike) -> Pairs:
         """The pairs at these positions, or where this mask is true."""
-        chosen = positions(which, len(self))
+        chosen = selected(which, len(self))
         arrays = {name: getattr(self, name)[chosen] for name in ("ids", *ENDS)}
         return replace(self, table=self.table.select(chosen), **arrays)
 
@@ -84,11 +63,9 @@ def read_pairs(
     if not len(table):
         raise InputError(f"{table.name} has no pairs. Give a row for each under the header.")
     key = table.find(*PAIR_ID)
-    ids = np.arange(1, len(table) + 1).astype(str).astype(object) if key is None else table.ids(key)
-    if key is not None:
-        table.refuse(pd.Index(ids).duplicated(), key, "is a duplicate. Give each pair its own id.")
+    ids = row_ids(table, key, "pair")
     used = [key, *(table.find(*aliases) for aliases in ENDS.values())]
-    return Pairs(network, ids, table=table.attributes(without=used), **ends)
+    return Pairs(network, ids, table.attributes(without=used), **ends)
 
 
 def _end(table: Table, network: Network, side: str) -> dict[str, Ints]:

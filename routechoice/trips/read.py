@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeAlias, get_args
+from typing import TypeAlias
 
 import pandas as pd
 
 from routechoice.errors import InputError
-from routechoice.files.cells import quoted
 from routechoice.files.output import PathLike
 from routechoice.files.tables import Table, as_table
 from routechoice.network import Network
@@ -35,14 +34,8 @@ def read_trips(
     `columns` maps these names to the source's. A trip with an unknown link, a gap or a forbidden
     turn is an error, unless `bad_trips` says to skip it or to split it there.
     """
-    if bad_trips not in get_args(BadTrips):
-        raise InputError(f"bad_trips is {quoted(bad_trips)}. Give error, skip or split.")
-    opened = _open(source, columns or {}, encoding)
-    if isinstance(opened, Table):
-        opened = records.from_table(opened, path_separator)
-    if not len(opened.ids):
-        raise InputError(f"{opened.table.name} has no trips. Give their rows under the header.")
-    return legal_trips(opened, network, bad_trips)
+    stated = _stated(_open(source, columns or {}, encoding), path_separator)
+    return legal_trips(stated, network, bad_trips)
 
 
 def read_trips_or_pairs(
@@ -56,11 +49,9 @@ def read_trips_or_pairs(
 ) -> Trips | Pairs:
     """Trips if the table holds routes, and pairs if it holds only their ends."""
     opened = _open(source, columns or {}, encoding)
-    if isinstance(opened, Table):
-        if not records.has_routes(opened) and opened.find(*pairs.HEADER):
-            return read_pairs(opened, network)
-        source = opened
-    return read_trips(source, network, bad_trips=bad_trips, path_separator=path_separator)
+    if isinstance(opened, Table) and not records.has_routes(opened) and opened.find(*pairs.HEADER):
+        return read_pairs(opened, network)
+    return legal_trips(_stated(opened, path_separator), network, bad_trips)
 
 
 def _open(source: Source, columns: Mapping[str, str], encoding: str) -> Table | records.Records:
@@ -68,3 +59,10 @@ def _open(source: Source, columns: Mapping[str, str], encoding: str) -> Table | 
         return records.from_matrix(Path(source))
     expect = (*records.HEADER, *pairs.HEADER, *columns.values())
     return as_table(source, "the trips", encoding=encoding, expect=expect).renamed(columns)
+
+
+def _stated(opened: Table | records.Records, path_separator: str | None) -> records.Records:
+    stated = records.from_table(opened, path_separator) if isinstance(opened, Table) else opened
+    if not len(stated.ids):
+        raise InputError(f"{stated.table.name} has no trips. Give their rows under the header.")
+    return stated

@@ -14,6 +14,7 @@ from routechoice.files.cells import quoted
 from routechoice.files.paths import split_paths
 from routechoice.files.tables import Table, Texts
 from routechoice.network.borlange import read_matrix
+from routechoice.trips.journeys import row_ids
 from routechoice.trips.walk import continues
 
 Kind = Literal["link", "node"]
@@ -63,9 +64,7 @@ def from_table(table: Table, separator: str | None) -> Records:
 
 def _row_per_trip(table: Table, column: str, kind: Kind, separator: str | None) -> Records:
     key = table.find(*TRIP_ID, "id")
-    ids = np.arange(1, len(table) + 1).astype(str).astype(object) if key is None else table.ids(key)
-    if key is not None:
-        table.refuse(pd.Index(ids).duplicated(), key, "is a duplicate. Give each trip its own id.")
+    ids = row_ids(table, key, "trip")
     start, items = split_paths(table, column, separator)
     attributes = table.attributes(without=[key, column])
     return Records(ids, start, items, table.rows[owners(start)], kind, attributes)

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -48,6 +48,8 @@ class _Steps:
 
 
 def legal_trips(records: Records, network: Network, bad_trips: BadTrips) -> Trips:
+    if bad_trips not in get_args(BadTrips):
+        raise InputError(f"bad_trips is {quoted(bad_trips)}. Give error, skip or split.")
     steps = (_of_links if records.kind == "link" else _of_nodes)(records, network)
     start, link, trip = steps.start, steps.link, owners(steps.start)
     _, arc = follow(network, start, link)

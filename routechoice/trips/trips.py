@@ -10,22 +10,21 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from routechoice import limits
-from routechoice.arrays import Floats, Ints, owners, starts, take
+from routechoice.arrays import Floats, Ints, owners, selected, starts, take
 from routechoice.errors import InputError
 from routechoice.files.cells import quoted
 from routechoice.files.output import PathLike
 from routechoice.files.tables import Table, Texts
 from routechoice.files.write import write_table
 from routechoice.network import Network
+from routechoice.trips.journeys import Journeys
 from routechoice.trips.walk import continues, explain_break, follow
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Trips:
+class Trips(Journeys):
     """Trip i drives `link[start[i]:start[i + 1]]`. Made by `read_trips`."""
 
-    network: Network
-    ids: Texts
     start: Ints
     link: Ints
     """[steps] positions in `network.link_ids`."""
@@ -33,8 +32,6 @@ class Trips:
     """[steps] states of `network.states`."""
     arc: Ints
     """[steps] the arc of `network.states` taken out of each step, -1 at a trip's last."""
-    table: Table
-    """A record per trip: its attributes, and the row at which it starts."""
     changes: tuple[str, ...] = ()
     """A line for each fault that `bad_trips` skipped or split."""
 
@@ -60,7 +57,7 @@ class Trips:
             step = broken[0]
             why = explain_break(network, link[step], link[step + 1])
             raise InputError(f"Trip {quoted(names[owners(start)[step]])} {why}. Give legal paths.")
-        return cls(network, names, start, link, state, arc, attributes)
+        return cls(network, names, attributes, start, link, state, arc)
 
     @classmethod
     def concat(cls, parts: Sequence[Trips]) -> Trips:
@@ -82,25 +79,8 @@ class Trips:
             table,
         )
 
-    def __len__(self) -> int:
-        return len(self.ids)
-
     def __repr__(self) -> str:
         return f"<{len(self):,} trips over {len(self.link):,} links>"
-
-    @property
-    def name(self) -> str:
-        """Where the trips came from."""
-        return self.table.name
-
-    @property
-    def attributes(self) -> pd.DataFrame:
-        """A row per trip: the source's other columns that are constant within trips."""
-        return self.table.frame
-
-    def where(self, i: int) -> str:
-        """The file and row at which trip `i` starts, to begin a message."""
-        return self.table.where(i)
 
     def numbers(self, name: str) -> Floats:
         """[trips] an attribute that must be a number for every trip."""
@@ -108,10 +88,10 @@ class Trips:
 
     def select(self, which: ArrayLike) -> Trips:
         """The trips at these positions, or where this mask is true."""
-        chosen = positions(which, len(self))
+        chosen = selected(which, len(self))
         start, steps = take(self.start, chosen)
         walked = self.link[steps], self.state[steps], self.arc[steps]
-        return Trips(self.network, self.ids[chosen], start, *walked, self.table.select(chosen))
+        return Trips(self.network, self.ids[chosen], self.table.select(chosen), start, *walked)
 
     def split(self, share: float = 0.2, seed: int = 0) -> tuple[Trips, Trips]:
         """Training and test trips, the latter a random `share` of all."""
@@ -139,12 +119,6 @@ class Trips:
                 "Give each trip its own id."
             )
         write_table(self.to_frame(), path)
-
-
-def positions(which: ArrayLike, size: int) -> Ints:
-    """Positions from positions or from a mask."""
-    which = np.asarray(which)
-    return np.arange(size)[which if which.size else slice(0)].reshape(-1)
 
 
 def _check_layout(ids: Texts, start: Ints, link: Ints, records: int, links: int) -> None:

@@ -28,7 +28,7 @@ def test_node_pairs_as_a_spreadsheet_saves_them(tmp_path):
     demand = rc.read_demand(tmp_path / "demand.csv", line())
     assert rows(demand) == [("1", "4", 2.5), ("2", "2", 0), ("1", "4", 1)]
     assert demand.select(demand.pairs.attributes["purpose"] == "shop").total == 1
-    assert demand.pairs.where(2).endswith("row 5")
+    assert demand.pairs.table.where(2).endswith("row 5")
 
 
 @pytest.mark.parametrize(

@@ -186,7 +186,7 @@ def test_pairs_end_at_links_or_nodes(read, network):
     assert (pairs.from_link.tolist(), pairs.to_link.tolist()) == ([1, -1], [-1, -1])
     assert pairs.from_node.tolist() == [-1, network.node_ids.get_loc("c")]
     second = pairs.select([False, True])
-    assert (*second.ids, *second.attributes["purpose"], second.where(0)[-5:]) == (
+    assert (*second.ids, *second.attributes["purpose"], second.table.where(0)[-5:]) == (
         "2",
         "shop",
         "row 3",
