@@ -21,6 +21,8 @@ Y = ("y", "lat", "latitude", "y_coord", "northing")
 FROM_LINK = ("from_link", "from_link_id", "ib_link_id", "from_edge", "from")
 TO_LINK = ("to_link", "to_link_id", "ob_link_id", "to_edge", "to")
 SPEED = ("speed", "speed_kph", "speed_kmh", "speed_mph", "free_speed", "speed_limit", "maxspeed")
+# What a link made from a row of a two-way layer keeps of that row.
+SOURCE = ("source_id", "source_row", "source_direction")
 
 _SHAPE = r'(?i)^(srid=\d+;)?(multi)?(point|linestring)[ zm]*\(|^0[01]\w{40}|^\{.*"coordinates"'
 _FEATURES = ("travel_time", "length", "link_constant", "left_turn", "right_turn", "u_turn")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from routechoice.analysis.flows.loading import Load, load
-from routechoice.analysis.flows.result import LINK_KEYS, LOADED, NO_PATH, WITHIN_ZONE, Flows
+from routechoice.analysis.flows.result import LOADED, NO_PATH, WITHIN_ZONE, Flows
 from routechoice.analysis.flows.scenario import LinkIds, Scenario, apply, link_mask
 from routechoice.arrays import Floats
 from routechoice.errors import InputError, RouteChoiceWarning
@@ -17,6 +17,7 @@ from routechoice.model.fit import Fit, router_of
 from routechoice.model.prediction import goes_nowhere
 from routechoice.model.queries import Queries, place_name
 from routechoice.model.routing import Router
+from routechoice.network.link_results import LINK_KEYS
 from routechoice.network.network import Network
 from routechoice.trips import Demand, Pairs, Trips
 

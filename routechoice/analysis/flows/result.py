@@ -3,25 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from routechoice import progress
 from routechoice.errors import InputError
-from routechoice.files.gis import write_layer
 from routechoice.files.output import PathLike
-from routechoice.files.write import write_table
+from routechoice.network.columns import SOURCE
+from routechoice.network.link_results import LINK_KEYS, LinkResults
 from routechoice.network.network import Network
 
-if TYPE_CHECKING:
-    import geopandas
-
 LOADED, WITHIN_ZONE, NO_PATH = "loaded", "within_zone", "no_path"
-SOURCE = ("source_id", "source_row", "source_direction")
-LINK_KEYS = ("link_id", "from_node", "to_node", "name", *SOURCE)
 
-_KEYS = ("pair_id", "from_link", "from_node", "to_link", "to_node", "source_id")
 _SHOWN = ("link_id", "name", "base_flow", "flow", "difference", "selected_flow")
 _SUMMARY_LINKS, _NOTEBOOK_LINKS = 5, 20
 _FIGURE = "{:,.2f}".format
@@ -35,14 +27,12 @@ _LABELS = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Flows:
-    """Made by `flows`. Under a scenario each number has a `base_` twin, from before the change."""
+class Flows(LinkResults):
+    """Made by `flows`. Under a scenario each number has a `base_` twin, from before the change.
 
-    network: Network
-    links: pd.DataFrame
-    """The `flow` on each link, in the network's order; under a scenario, the `difference` too."""
-    turns: pd.DataFrame
-    """Likewise for each turn."""
+    `links` and `turns` have the `flow` on each; under a scenario, the `difference` too.
+    """
+
     pairs: pd.DataFrame
     """Each row of the demand with its `amount`, `status`, `logsum` and skims."""
     skims: tuple[str, ...]
@@ -91,33 +81,17 @@ class Flows:
         ]
         return pd.concat(sides, axis=1).sort_index(level="source_row").reset_index()
 
-    def to_geodataframe(self) -> geopandas.GeoDataFrame:
-        """`links` with each link's line, in driving direction."""
-        import geopandas
-
-        if self.network.geometry is None:
-            raise InputError(f"{self.network.name} has no coordinates. Use links instead.")
-        lines, crs = self.network.geometry, self.network.crs
-        return geopandas.GeoDataFrame(self.links.copy(), geometry=lines, crs=crs)
-
     def save(self, path: PathLike, *, layer: str = "flows") -> None:
         """Write `links` as a GeoPackage layer, GeoJSON, a Shapefile or CSV, as the name says."""
-        network = self.network
-        lines, credit = network.geometry, network.attribution
-        with progress.task(f"Writing {path}"):
-            write_layer(self.links, lines, network.crs, path, layer=layer, attribution=credit)
-
-    def save_turns(self, path: PathLike) -> None:
-        """Write `turns` as CSV or Parquet."""
-        _save_table(self.turns, path)
+        self._save_links(path, layer)
 
     def save_pairs(self, path: PathLike) -> None:
         """Write `pairs` as CSV or Parquet."""
-        _save_table(self.pairs, path)
+        self._save_table(self.pairs, path)
 
     def save_by_source(self, path: PathLike) -> None:
         """Write `by_source()` as CSV or Parquet."""
-        _save_table(self.by_source(), path)
+        self._save_table(self.by_source(), path)
 
     def _totals(self, prefix: str) -> dict[str, float]:
         amount, status = self.pairs["amount"], self.pairs[f"{prefix}status"]
@@ -136,11 +110,6 @@ class Flows:
 
     def _repr_html_(self) -> str:
         return str(self._largest(_NOTEBOOK_LINKS).to_html(index=False, float_format=_FIGURE))
-
-
-def _save_table(table: pd.DataFrame, path: PathLike) -> None:
-    with progress.task(f"Writing {path}"):
-        write_table(table, path, spreadsheet=True, exact=_KEYS)
 
 
 def require_source(network: Network) -> None:

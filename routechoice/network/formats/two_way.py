@@ -8,11 +8,10 @@ import shapely
 
 from routechoice.arrays import Bools, Ints
 from routechoice.files.tables import Table
+from routechoice.network.columns import SOURCE
 from routechoice.network.lines import Shapes
 
 REVERSE = ":r"
-
-_SOURCE = ("source_id", "source_row", "source_direction")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +38,8 @@ def directed_links(rows: Table, lines: Shapes, along: Bools, against: Bools) -> 
         "from_node": np.where(backward, head, tail),
         "to_node": np.where(backward, tail, head),
     }
-    source = dict(zip(_SOURCE, (ids, links.rows, np.where(backward, -1, 1)), strict=True))
-    frame = links.frame.rename(columns={name: f"{name}_original" for name in _SOURCE})
+    source = dict(zip(SOURCE, (ids, links.rows, np.where(backward, -1, 1)), strict=True))
+    frame = links.frame.rename(columns={name: f"{name}_original" for name in SOURCE})
     frame = _by_direction(frame, backward).assign(**ours, **source)
     lines = np.where(backward, shapely.reverse(lines[record]), lines[record])
     return Directed(replace(links, frame=frame), lines, record, backward)
