@@ -12,10 +12,11 @@ import routechoice
 from routechoice.cli import console, data
 from routechoice.cli.compare import compare
 from routechoice.cli.cross_validate import cross_validate
+from routechoice.cli.define import define
 from routechoice.cli.demo import demo
 from routechoice.cli.effects import effects
 from routechoice.cli.evaluate import evaluate
-from routechoice.cli.fit import define, fit, summary
+from routechoice.cli.fit import fit
 from routechoice.cli.fit_each import fit_each
 from routechoice.cli.flows import flows
 from routechoice.cli.match import match
@@ -24,6 +25,7 @@ from routechoice.cli.network import network
 from routechoice.cli.options import with_readers
 from routechoice.cli.predict import predict, simulate
 from routechoice.cli.report import report
+from routechoice.cli.summary import summary
 
 # In the order of `--help`. A command's name is its function's.
 COMMANDS: list[Callable[..., None]] = [
@@ -43,7 +45,7 @@ COMMANDS: list[Callable[..., None]] = [
     flows,
     report,
     merge,
-]  # fmt: skip
+]
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _command in COMMANDS:

@@ -54,9 +54,7 @@ def compare(
     """Fit MCE and GMCE, and set their scores beside those of the shortest path."""
     from routechoice.files.gis import check_format
 
-    check_outputs(
-        [table, paths, report], inputs=[network, train, test, reader.nodes, reader.polygon]
-    )
+    check_outputs([table, paths, report], inputs=[network, train, test, *reader.files])
     check_paper_table_name(table)
     check_page_name(report)
     model, roads = options.model(), reader.network(network)

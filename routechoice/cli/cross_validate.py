@@ -54,7 +54,7 @@ def cross_validate(
     threads: ThreadsOption = None,
 ) -> None:
     """Score a model on each of K folds of the trips, fitted on the others."""
-    check_outputs([per_trip], inputs=[network, trips, reader.nodes, reader.polygon])
+    check_outputs([per_trip], inputs=[network, trips, *reader.files])
     check_table_name(per_trip)
     model, held, bounded = options.model(kind, degrees), numbers(fixed, "--fixed"), ranges(bounds)
     roads = reader.network(network)

@@ -8,7 +8,7 @@ import typer
 import routechoice as rc
 from routechoice.cli import console
 from routechoice.cli.modelling import TransferOption
-from routechoice.cli.options import ModelArgument, NetworkArgument, NetworkReader
+from routechoice.cli.options import ModelArgument, NetworkArgument, NetworkReader, OutLayerOption
 from routechoice.cli.outputs import check_outputs
 from routechoice.files.names import check_table_name
 
@@ -22,15 +22,17 @@ def effects(
     ],
     reader: NetworkReader,
     turns: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write the turns' effects, as .csv.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Also write the turns' effects, as CSV or Parquet."),
     ] = None,
+    out_layer: OutLayerOption = "effects",
     transfer: TransferOption = False,
 ) -> None:
     """Map the streets that drivers like and avoid, from a model fitted with --effects."""
-    check_outputs([out, turns], inputs=[model, network, reader.nodes, reader.polygon])
+    check_outputs([out, turns], inputs=[model, network, *reader.files])
     check_table_name(turns)
     found = rc.read_model(model, reader.network(network), transfer=transfer).effects()
-    found.save(out)
+    found.save(out, layer=out_layer)
     if turns:
         found.save_turns(turns)
     console.show(found.summary())

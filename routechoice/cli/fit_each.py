@@ -8,8 +8,14 @@ import typer
 import routechoice as rc
 from routechoice.cli import console
 from routechoice.cli.batch import BatchOptions
-from routechoice.cli.fit import FitOptions
-from routechoice.cli.modelling import Degrees, DegreesOption, Kind, KindOption, ModelOptions
+from routechoice.cli.modelling import (
+    Degrees,
+    DegreesOption,
+    FitOptions,
+    Kind,
+    KindOption,
+    ModelOptions,
+)
 from routechoice.cli.options import NetworkArgument, ThreadsOption, TripReader, TripsArgument
 from routechoice.cli.outputs import check_outputs
 from routechoice.files.names import check_table_name
@@ -44,7 +50,7 @@ def fit_each(
     from routechoice.batch.destinations import read_groups
 
     work.check({"--out": out})
-    check_outputs([out], inputs=[network, trips, groups, reader.nodes, reader.polygon, work.file])
+    check_outputs([out], inputs=[network, trips, groups, *reader.files, work.file])
     check_table_name(out)
     model, keywords = options.model(kind, degrees), search.keywords()
     keywords["threads"] = threads

@@ -107,14 +107,14 @@ def flows(
         ),
     ] = None,
     transfer: TransferOption = False,
-    as_json: JsonOption = False,
+    json: JsonOption = False,
     threads: ThreadsOption = None,
 ) -> None:
     """Load a demand: expected flows and skims, and what a closure or a change does to them.
 
     With no trips to fit a model on, state its coefficients with `routechoice define`.
     """
-    outputs.check([model, network, demand, scenario, reader.nodes, reader.polygon])
+    outputs.check([model, network, demand, scenario, *reader.files])
     columns = assignments(trip_columns, "--trip-column")
     roads = reader.network(network)
     outputs.check_against(roads)
@@ -132,7 +132,7 @@ def flows(
         threads=threads,
     )
     outputs.write(result)
-    if as_json:
+    if json:
         console.show_json(result.to_dict())
     else:
         console.show(result.summary())

@@ -105,9 +105,7 @@ def match(
 
     work.check({"--out": out, "--quality": quality, "--layers": layers})
     if out:
-        check_match_outputs(
-            out, quality, layers, [network, gps, reader.nodes, reader.polygon, work.file]
-        )
+        check_match_outputs(out, quality, layers, [network, gps, *reader.files, work.file])
     traces, roads, ids = reader.traces(gps), reader.network(network), work.ids(reader.encoding)
     if ids is not None:
         require_places(as_ids(ids), roads, "node")

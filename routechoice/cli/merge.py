@@ -9,9 +9,9 @@ import routechoice as rc
 from routechoice.cli.evaluate import write_scores
 from routechoice.cli.fit_each import write_fits
 from routechoice.cli.match import LayersOption, QualityOption, check_match_outputs, write_matches
-from routechoice.cli.options import JsonOption
+from routechoice.cli.options import JsonOption, OutLayerOption
 from routechoice.cli.outputs import check_outputs
-from routechoice.cli.predict import OutLayerOption, write_paths
+from routechoice.cli.predict import write_paths
 from routechoice.errors import InputError
 from routechoice.files.names import check_table_name
 

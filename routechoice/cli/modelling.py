@@ -1,4 +1,4 @@
-"""The options that state a model, and those that open a fitted one."""
+"""The options that state a model, fit it, or open a fitted one."""
 
 import dataclasses
 from enum import StrEnum
@@ -59,6 +59,7 @@ WeightsOption = Annotated[
 TransferOption = Annotated[
     bool, typer.Option("--transfer", help="Use the model on a network that it was not fitted on.")
 ]
+ModelOutOption = Annotated[Path, typer.Option(metavar="FILE", help="The model file to write.")]
 TableOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Also write the table, as .csv or .tex.")
 ]
@@ -121,6 +122,31 @@ class ModelOptions:
         if kind is Kind.GMCE and self.scale is None:
             del given["scale"]
         return rc.Model(**given)
+
+
+@dataclasses.dataclass(frozen=True)
+class FitOptions:
+    """The options of `Model.fit`, under the same names."""
+
+    start: Annotated[list[str] | None, search_option("TERM=X", "Begin here. May be repeated.")] = (
+        None
+    )
+    fixed: FixedOption = None
+    bounds: BoundsOption = None
+    weights: WeightsOption = None
+    clusters: Annotated[
+        str | None, search_option("COLUMN", "Cluster standard errors by this trip attribute.")
+    ] = None
+    max_iterations: Annotated[int | None, search_option("N", "Give up after so many.", min=0)] = (
+        None
+    )
+
+    def keywords(self) -> dict[str, Any]:
+        return dataclasses.asdict(self) | {
+            "start": numbers(self.start, "--start") or None,
+            "fixed": numbers(self.fixed, "--fixed"),
+            "bounds": ranges(self.bounds),
+        }
 
 
 def numbers(items: list[str] | None, flag: str) -> dict[str, float]:

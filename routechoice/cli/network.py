@@ -7,6 +7,7 @@ import typer
 
 from routechoice.cli import console
 from routechoice.cli.options import JsonOption, NetworkReader
+from routechoice.files.output import check_writable
 
 
 def network(
@@ -19,20 +20,18 @@ def network(
     ],
     reader: NetworkReader,
     out: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Where to write the network's files.")
+        Path | None, typer.Option(metavar="DIR", help="Where to write the network's files.")
     ] = None,
-    as_json: JsonOption = False,
+    json: JsonOption = False,
 ) -> None:
     """Import a network from any format, and report what was done to it."""
-    from routechoice.files.output import check_writable
-
     if out is not None:
-        check_writable(out, inputs=[source, reader.nodes, reader.polygon], folder=True)
+        check_writable(out, inputs=[source, *reader.files], folder=True)
     imported = reader.network(source)
     if out is not None:
         imported.save(out)
         console.note(f"Wrote {out}")
-    if as_json:
+    if json:
         console.show_json(imported.describe())
     else:
         console.show(imported.summary())

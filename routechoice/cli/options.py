@@ -33,6 +33,9 @@ ModelArgument = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A file written by fit or define.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+OutLayerOption = Annotated[
+    str, typer.Option(metavar="NAME", help="The layer to write in a GeoPackage.")
+]
 SeedOption = Annotated[int, typer.Option(min=0, help="The seed of the random numbers.")]
 ThreadsOption = Annotated[
     int | None, typer.Option(min=1, help="Threads to use.", show_default="all cores")
@@ -90,6 +93,11 @@ class NetworkReader:
         float | None, _network("METRES", "Join the ends of a layer's lines that are this close.")
     ] = None
     encoding: Annotated[str, _network("NAME", "The encoding of every table read.")] = "utf-8"
+
+    @property
+    def files(self) -> list[Path | None]:
+        """The inputs that these options name, which no output may replace."""
+        return [self.nodes, self.polygon]
 
     def network(self, source: str | Path) -> "Network":
         from routechoice.network import read_network

@@ -13,6 +13,7 @@ from routechoice.cli.options import (
     BadTrips,
     ModelArgument,
     NetworkArgument,
+    OutLayerOption,
     SeedOption,
     ThreadsOption,
     TripReader,
@@ -23,9 +24,6 @@ from routechoice.files.names import check_table_name
 if TYPE_CHECKING:
     from routechoice.model.paths import Paths
 
-OutLayerOption = Annotated[
-    str, typer.Option(metavar="NAME", help="The layer to write in a GeoPackage.")
-]
 EndsArgument = Annotated[
     Path,
     typer.Argument(
@@ -53,7 +51,7 @@ def predict(
     from routechoice.files.gis import check_format
 
     work.check({"--out": out, "--out-layer": out_layer != "paths"})
-    check_outputs([out], inputs=[model, network, ends, reader.nodes, reader.polygon, work.file])
+    check_outputs([out], inputs=[model, network, ends, *reader.files, work.file])
     roads = reader.network(network)
     if out:
         check_format(out, has_geometry=roads.geometry is not None)
@@ -84,7 +82,7 @@ def simulate(
     threads: ThreadsOption = None,
 ) -> None:
     """Write random trips from the model, between the ends of each trip or pair."""
-    check_outputs([out], inputs=[model, network, ends, reader.nodes, reader.polygon])
+    check_outputs([out], inputs=[model, network, ends, *reader.files])
     check_table_name(out)
     fit = rc.read_model(model, reader.network(network), transfer=transfer)
     asked, unreachable = reader.trips_or_pairs(ends, fit.network), _unreachable(reader)

@@ -31,7 +31,7 @@ def report(
 ) -> None:
     """Write a web page of a model's scores, plots and map on held-out trips. It works offline."""
 
-    check_outputs([out], inputs=[model, network, trips, reader.nodes, reader.polygon])
+    check_outputs([out], inputs=[model, network, trips, *reader.files])
     check_page_name(out)
     fit = rc.read_model(model, reader.network(network), transfer=transfer)
     observed = reader.trips(trips, fit.network)
