@@ -34,6 +34,8 @@ _EXPORTS = {
     "Model": "model.model",
     "Paths": "model.paths",
     "read_model": "model.fit",
+    "LikelihoodRatio": "estimation.statistics",
+    "Ratio": "estimation.statistics",
     "Scores": "metrics",
     "Pairs": "trips",
     "Trips": "trips",

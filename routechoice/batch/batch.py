@@ -15,10 +15,11 @@ from routechoice.arrays import Ints
 from routechoice.batch import digests, results, runner
 from routechoice.batch.destinations import as_ids, require_places, to_destinations
 from routechoice.batch.folder import Folder, Kind, Part
-from routechoice.batch.groups import Groups, Search, typed
+from routechoice.batch.groups import Groups, SharedOptions, typed
 from routechoice.batch.results import Tables
 from routechoice.batch.runner import Job, noting
 from routechoice.errors import InputError, RouteChoiceWarning, listed
+from routechoice.estimation.objective import Bounds
 from routechoice.files.output import PathLike
 from routechoice.matching import Matches, Traces, matcher
 from routechoice.matching.settings import Settings
@@ -120,16 +121,22 @@ class Batch:
 
     def fit_each(
         self,
-        model: Model,
         network: Network,
         trips: Trips,
         *,
+        model: Model | None = None,
         groups: Mapping[str, str] | None = None,
+        start: Mapping[str, float] | None = None,
+        fixed: Mapping[str, float] | None = None,
+        bounds: Bounds | None = None,
+        weights: str | None = None,
+        clusters: str | None = None,
+        max_iterations: int | None = None,
         threads: int | None = None,
-        **options: Any,
     ) -> None:
         """This shard's share of `fit_each`."""
-        search = Search(**options)
+        model = model or Model()
+        search = SharedOptions(start, fixed, bounds, weights, clusters, max_iterations)
         with noting(notes := list[str]()):
             fits = Groups(model, network, trips, groups, search)
         inputs = {

@@ -15,6 +15,7 @@ from routechoice.errors import InputError, RouteChoiceWarning, listed
 from routechoice.estimation.objective import Bounds, Objective, number
 from routechoice.model.model import Model
 from routechoice.model.queries import Queries
+from routechoice.model.search import quietly
 from routechoice.network import Network
 from routechoice.trips import Trips
 
@@ -28,13 +29,18 @@ _COLUMNS = {
 
 
 def fit_each(
-    model: Model,
     network: Network,
     trips: Trips,
     *,
+    model: Model | None = None,
     groups: Mapping[str, str] | None = None,
+    start: Mapping[str, float] | None = None,
+    fixed: Mapping[str, float] | None = None,
+    bounds: Bounds | None = None,
+    weights: str | None = None,
+    clusters: str | None = None,
+    max_iterations: int | None = None,
     threads: int | None = None,
-    **options: Any,
 ) -> pd.DataFrame:
     """Fit `model` to the trips of each destination apart, or of each group of destinations.
 
@@ -42,17 +48,16 @@ def fit_each(
     the columns of `Fit.table`, and the fit's warnings as `reason`. A group that cannot be fitted
     has one row, with the status "not fitted" and the reason.
 
-    Args:
-        groups: A group's name for each destination's id. Other destinations are left out.
-        options: `start`, `fixed`, `bounds`, `weights`, `clusters` and `max_iterations`, as for
-            `Model.fit`.
+    `groups` has a group's name for each destination's id, and other destinations are left out.
+    The other arguments are those of `Model.fit`.
     """
-    fits = Groups(model, network, trips, groups, Search(**options))
+    search = SharedOptions(start, fixed, bounds, weights, clusters, max_iterations)
+    fits = Groups(model or Model(), network, trips, groups, search)
     return typed(fits.table(np.arange(len(fits.names)), threads))
 
 
 @dataclass(frozen=True)
-class Search:
+class SharedOptions:
     """The options of `Model.fit` that all groups share."""
 
     start: Mapping[str, float] | None = None
@@ -72,7 +77,7 @@ class Groups:
         network: Network,
         trips: Trips,
         groups: Mapping[str, str] | None,
-        search: Search,
+        search: SharedOptions,
     ) -> None:
         self._model, self._network, self._trips, self._search = model, network, trips, search
         self._free = _free_terms(model, network, trips, search)
@@ -108,8 +113,7 @@ class Groups:
         if len(trips) <= self._free:  # robust standard errors would be 0, or near it
             return _not_fitted(f"Too few trips: {self._free + 1:,} are needed for this model.")
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", RouteChoiceWarning)  # they go into the table
+            with quietly():  # its warnings go into the table
                 fit = self._model.fit(self._network, trips, **vars(self._search), threads=threads)
         except InputError as error:
             return _not_fitted(str(error))
@@ -141,7 +145,7 @@ def _not_fitted(reason: str) -> list[dict[str, Any]]:
     return [{"converged": False, "part": "", "term": "", "status": _NOT_FITTED, "reason": reason}]
 
 
-def _free_terms(model: Model, network: Network, trips: Trips, search: Search) -> int:
+def _free_terms(model: Model, network: Network, trips: Trips, search: SharedOptions) -> int:
     """How many named terms are estimated. Checks the model and the options on the way."""
     likelihood = model.likelihood(network, trips, weights=search.weights)
     objective = Objective(likelihood, search.fixed or {}, search.bounds or {}, 0, lambda *_: None)

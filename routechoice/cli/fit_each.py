@@ -58,8 +58,8 @@ def fit_each(
     roads = reader.network(network)
     observed = work.select(reader.trips(trips, roads), model.destination, reader.encoding)
     table = work.run(
-        lambda: rc.fit_each(model, roads, observed, **keywords),
-        lambda batch: batch.fit_each(model, roads, observed, **keywords),
+        lambda: rc.fit_each(roads, observed, model=model, **keywords),
+        lambda batch: batch.fit_each(roads, observed, model=model, **keywords),
     )
     if out:
         write_fits(table, out)

@@ -32,6 +32,6 @@ def network(
         imported.save(out)
         console.note(f"Wrote {out}")
     if json:
-        console.show_json(imported.describe())
+        console.show_json(imported.to_dict())
     else:
         console.show(imported.summary())

@@ -80,13 +80,13 @@ class Network:
         turns = np.sort(rank[self.turn_from] * len(rank) + rank[self.turn_to]).astype("<i8")
         return hashlib.sha256(json.dumps([ids, forbidden]).encode() + turns.tobytes()).hexdigest()
 
-    def describe(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         """The import report: counts, components, and what was done to the source."""
         return summary.describe(self)
 
     def summary(self) -> str:
         """The import report as text."""
-        return summary.as_text(self.describe())
+        return summary.as_text(self.to_dict())
 
     def link_numbers(self, name: str) -> Floats:
         """[links] an attribute that must be a number on every link."""

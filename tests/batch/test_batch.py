@@ -86,9 +86,9 @@ def test_match(tmp_path):
 
 
 def test_fit_each(tmp_path):
-    given = rc.Model(REWARD, None), network(), trips().select(np.arange(60))
-    whole = rc.fit_each(*given, threads=1)
-    found = merged(tmp_path, 2, lambda batch: batch.fit_each(*given, threads=1))
+    model, given = rc.Model(REWARD, None), (network(), trips().select(np.arange(60)))
+    whole = rc.fit_each(*given, model=model, threads=1)
+    found = merged(tmp_path, 2, lambda batch: batch.fit_each(*given, model=model, threads=1))
     assert whole["converged"].any() and (whole["status"] == "not fitted").any()
     assert_frame_equal(found, whole, check_exact=True)
 

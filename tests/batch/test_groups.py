@@ -11,7 +11,7 @@ GROUPS = {f"{x}{y}": "west" if x < "c" else "east" for x in "abcde" for y in ran
 
 def test_each_group_gets_the_fit_of_its_own_trips():
     options = {"fixed": {"left_turn": -0.5}, "weights": "weight", "threads": 1}
-    table = rc.fit_each(rc.Model(REWARD), network(), trips(), groups=GROUPS, **options)
+    table = rc.fit_each(network(), trips(), model=rc.Model(REWARD), groups=GROUPS, **options)
     assert list(table["group"].unique()) == ["west", "east"]
     for name, rows in table.groupby("group"):
         own = trips().select([GROUPS[path[-1][3:]] == name for path in paths(trips())])
@@ -24,7 +24,7 @@ def test_each_group_gets_the_fit_of_its_own_trips():
 
 def test_without_groups_each_destination_is_one_and_a_small_one_is_reported():
     some = trips().select(np.arange(50))
-    table = rc.fit_each(MCE, network(), some, threads=1).drop_duplicates("group")
+    table = rc.fit_each(network(), some, model=MCE, threads=1).drop_duplicates("group")
     ends = [path[-1][3:] for path in paths(some)]
     assert dict(zip(table["group"], table["trips"], strict=True)) == {
         end: ends.count(end) for end in ends
@@ -36,7 +36,7 @@ def test_without_groups_each_destination_is_one_and_a_small_one_is_reported():
 
 def test_trips_in_no_group_are_counted_and_an_empty_group_keeps_its_row():
     with pytest.warns(rc.RouteChoiceWarning, match="of the 240 trips .* are in no group"):
-        table = rc.fit_each(MCE, network(), trips(), groups={"c1": "c", "j3": "j"}, threads=1)
+        table = rc.fit_each(network(), trips(), model=MCE, groups={"c1": "c", "j3": "j"}, threads=1)
     assert list(table["group"]) == ["c", "c", "j"]
     assert table.iloc[-1][["trips", "status"]].tolist() == [0, "not fitted"]
 
@@ -47,4 +47,4 @@ def test_trips_in_no_group_are_counted_and_an_empty_group_keeps_its_row():
 )
 def test_a_fault_that_all_groups_share_is_an_error_and_no_table(options):
     with pytest.raises(rc.InputError, match="toll"):
-        rc.fit_each(MCE, network(), trips(), **options)
+        rc.fit_each(network(), trips(), model=MCE, **options)

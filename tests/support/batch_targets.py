@@ -18,7 +18,9 @@ _WORK = {
     "match": lambda batch, _: batch.match(
         batches.network(), rc.read_traces(batches.gps()).select([0, 6]), threads=1
     ),
-    "fit-each": lambda batch, trips: batch.fit_each(rc.Model("length", None), trips.network, trips),
+    "fit-each": lambda batch, trips: batch.fit_each(
+        trips.network, trips, model=rc.Model("length", None)
+    ),
 }
 
 
