@@ -15,8 +15,9 @@ from routechoice.errors import InputError
 
 if TYPE_CHECKING:
     from routechoice.batch import Batch
+    from routechoice.model.specification import DestinationKind
 
-Source = TypeVar("Source")
+Source = TypeVar("Source", bound="rc.Trips | rc.Pairs | rc.Matches")
 
 
 def _batch(metavar: str, help: str) -> Any:
@@ -74,7 +75,7 @@ class BatchOptions:
         rows = csv.reader(self.destinations.splitlines(), skipinitialspace=True)
         return [cell.strip() for row in rows for cell in row if cell.strip()]
 
-    def select(self, source: Source, destination: str, encoding: str) -> Source:
+    def select(self, source: Source, destination: "DestinationKind", encoding: str) -> Source:
         ids = self.ids(encoding)
         return source if ids is None else rc.to_destinations(source, ids, destination=destination)
 

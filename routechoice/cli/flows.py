@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -122,7 +122,8 @@ def flows(
     change = rc.Scenario(close=close) if close else None
     if scenario:
         read = rc.read_scenario(scenario, roads, encoding=reader.encoding)
-        change = rc.Scenario(close=[*read.close, *(close or ())], change=read.change)
+        closed = cast(list[str], read.close)  # as it is from a table
+        change = rc.Scenario(close=[*closed, *(close or ())], change=read.change)
     result = rc.flows(
         fit,
         rc.read_demand(demand, roads, columns=columns, encoding=reader.encoding),

@@ -1,7 +1,7 @@
 """`routechoice merge`: the parts of a batch to the outputs of its command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -42,13 +42,13 @@ def merge(
     if kind != "predict":
         check_table_name(out)
     if kind == "evaluate":
-        write_scores(batch.merge(), out, json)
+        write_scores(cast("rc.Scores", batch.merge()), out, json)
     elif out is None:
         raise InputError(f"Missing option --out. Name the file for the result of {kind}.")
     elif kind == "predict":
-        write_paths(batch.merge(), out, out_layer)
+        write_paths(cast("rc.Paths", batch.merge()), out, out_layer)
     elif kind == "match":
         check_match_outputs(out, quality, layers, inputs)
-        write_matches(batch.merge(), out, quality, layers)
+        write_matches(cast("rc.Matches", batch.merge()), out, quality, layers)
     else:
         write_fits(batch.merge(), out)

@@ -116,7 +116,7 @@ class ModelOptions:
     def model(self, kind: Kind = Kind.GMCE, degrees: Degrees = Degrees.LEAVE_ONE_OUT) -> "Model":
         if kind is Kind.MCE and self.scale is not None:
             raise InputError("MCE has no scale. Leave out --scale, or use --model gmce.")
-        given = dataclasses.asdict(self) | {"degrees": degrees}
+        given: dict[str, Any] = dataclasses.asdict(self) | {"degrees": degrees}
         given = {key: v.value if isinstance(v, StrEnum) else v for key, v in given.items()}
         given["link_size"] = numbers(self.link_size, "--link-size") or None
         if kind is Kind.GMCE and self.scale is None:

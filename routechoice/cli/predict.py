@@ -1,7 +1,7 @@
 """Commands that turn origins and destinations into routes: predict and simulate."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -91,5 +91,5 @@ def simulate(
     console.note(f"Wrote {len(trips):,} simulated trips to {out}")
 
 
-def _unreachable(reader: TripReader) -> str:
+def _unreachable(reader: TripReader) -> Literal["error", "skip"]:
     return "error" if reader.bad_trips is BadTrips.ERROR else "skip"

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -52,7 +52,7 @@ def summary(
     check_outputs([table], inputs=[model, network, against, *reader.files])
     check_paper_table_name(table)
     fitted = rc.read_model(model, reader.network(network))
-    kind = None if errors is None else errors.value
+    kind: Any = None if errors is None else errors.value
     lines = [fitted.summary(errors=kind)]
     for text in ratios or ():
         numerator, denominator, times = _ratio(text, fitted.estimates.terms.labels)
