@@ -12,7 +12,7 @@ from routechoice.errors import InputError, RouteChoiceWarning, listed
 from routechoice.files.output import PathLike
 from routechoice.files.tables import Texts, read_table
 from routechoice.matching import Matches
-from routechoice.model.queries import Queries
+from routechoice.model.queries import Queries, place_ids
 from routechoice.model.specification import DestinationKind
 from routechoice.network import Network
 from routechoice.trips import Pairs, Trips
@@ -53,8 +53,7 @@ def destination_ids(trips: Trips | Pairs, kind: DestinationKind) -> Texts:
     if kind not in get_args(DestinationKind):
         raise InputError(f'destination is "{kind}". Use "node" or "link".')
     network = trips.network
-    places = np.r_[network.link_ids.to_numpy(object), network.node_ids.to_numpy(object)]
-    return places[Queries.of(trips, network, kind).destination]
+    return place_ids(network)[Queries.of(trips, network, kind).destination]
 
 
 def as_ids(ids: Iterable[str]) -> list[str]:

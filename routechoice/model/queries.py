@@ -90,6 +90,11 @@ def require_network(source: Trips | Pairs, network: Network) -> None:
         )
 
 
+def place_ids(network: Network) -> Texts:
+    """The user's id for each number that an origin or destination may have."""
+    return np.r_[network.link_ids.to_numpy(object), network.node_ids.to_numpy(object)]
+
+
 def place_name(network: Network, place: int) -> str:
     """An origin or destination as a message names it."""
     links = len(network.links)

@@ -15,7 +15,7 @@ from routechoice.errors import InputError, RouteChoiceWarning
 from routechoice.features.attributes import link_measure
 from routechoice.model.fit import Fit, router_of
 from routechoice.model.prediction import goes_nowhere
-from routechoice.model.queries import Queries, place_name
+from routechoice.model.queries import Queries, place_ids, place_name
 from routechoice.model.routing import Router
 from routechoice.network.link_results import LINK_KEYS
 from routechoice.network.network import Network
@@ -112,7 +112,7 @@ def _side_by_side(after: dict[str, Floats], before: dict[str, Floats]) -> dict[s
 
 def _ends(network: Network, queries: Queries) -> dict[str, np.ndarray]:
     """The ids of the pairs and of their ends, with a column for each kind of end in use."""
-    ids = np.r_[network.link_ids.to_numpy(object), network.node_ids.to_numpy(object)]
+    ids = place_ids(network)
     columns = {"pair_id": queries.ids}
     for side, place in ("from", queries.origin), ("to", queries.destination):
         is_link = place < len(network.links)
