@@ -29,6 +29,15 @@ class RouteChoiceWarning(UserWarning):
     """The result stands, but should be read with this in mind."""
 
 
+def require_type(value: object, kind: type, maker: str) -> None:
+    """Catch swapped arguments, and a file's name given in place of what `maker` reads from it."""
+    if not isinstance(value, kind):
+        raise InputError(
+            f"Expected {kind.__name__}, not {type(value).__name__}. Get it from {maker}, "
+            "and check the order of the arguments."
+        )
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence offering the known name nearest to `name`, then a space; or nothing."""
     by_lower = {one.lower(): one for one in known}

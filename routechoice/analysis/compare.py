@@ -9,7 +9,7 @@ import numpy as np
 from routechoice import progress
 from routechoice.analysis.comparison import LEAK, SIMULATED, Comparison
 from routechoice.analysis.shortest import score_shortest_paths
-from routechoice.errors import InputError, NoFiniteValuesError
+from routechoice.errors import InputError, NoFiniteValuesError, require_type
 from routechoice.estimation.estimates import Estimates
 from routechoice.estimation.fitting import estimate
 from routechoice.features.attributes import link_lengths, link_measure
@@ -41,6 +41,8 @@ def compare(
     model's. "pooled" counts them from the test trips too: it leaks, and is there to study the
     paper's table.
     """
+    require_type(network, Network, "read_network")
+    require_type(train, Trips, "read_trips")
     model, notes = model or Model(), []
     if model.scale is None:
         raise InputError("The model has no scale, so there is no GMCE to compare. Give it one.")

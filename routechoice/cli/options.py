@@ -10,6 +10,7 @@ it also reads trips, and gets every field of that class as an option:
 import dataclasses
 import functools
 import inspect
+import os
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
@@ -155,6 +156,27 @@ def assignments(items: list[str] | None, flag: str) -> dict[str, str]:
     return pairs
 
 
+def _order_hint(signature: inspect.Signature, given: dict[str, Any]) -> str:
+    """The arguments' order, if a network's folder stands in another place than NETWORK."""
+    arguments = {
+        name: note.metavar or name.upper()
+        for name, parameter in signature.parameters.items()
+        for note in getattr(parameter.annotation, "__metadata__", ())
+        if isinstance(note, typer.models.ArgumentInfo)
+    }
+    folders = [
+        name
+        for name in arguments
+        if any(os.access(f"{given[name]}/{file}", os.R_OK) for file in ("links.csv", "link.csv"))
+    ]
+    if not folders or "network" in folders or "network" not in arguments:
+        return ""
+    return (
+        f"{given[folders[0]]} is a network, but was given as {arguments[folders[0]]}. "
+        f"The order is {' '.join(arguments.values())}."
+    )
+
+
 def with_readers(command: Callable[..., None]) -> Callable[..., None]:
     """`command` as typer should see it: each dataclass parameter spread into its fields."""
     signature = inspect.signature(command, eval_str=True)
@@ -171,7 +193,12 @@ def with_readers(command: Callable[..., None]) -> Callable[..., None]:
     def run(**given: Any) -> None:
         for name, group in groups.items():
             given[name] = group(**{f.name: given.pop(f.name) for f in dataclasses.fields(group)})
-        command(**given)
+        try:
+            command(**given)
+        except InputError as error:
+            if hint := _order_hint(signature, given):
+                raise InputError(f"{error}\n{hint}") from None
+            raise
 
     spread = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
     run.__signature__ = signature.replace(parameters=spread)  # type: ignore[attr-defined]

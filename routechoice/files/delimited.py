@@ -58,6 +58,8 @@ def read_text(path: Path, encoding: str = "utf-8", *, most_rows: int | None = No
 
 
 def _not_text(path: Path, line: int, encoding: str) -> InputError:
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+        return InputError(f"{path} is a workbook, not text. Save its sheet as CSV in UTF-8.")
     return InputError(
         f"{path}, line {line}: this is not {encoding} text. Save the table as CSV in UTF-8, "
         "or name its encoding, as in --encoding cp1252 or --encoding utf-16."

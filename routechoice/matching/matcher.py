@@ -10,7 +10,7 @@ import pandas as pd
 
 from routechoice import limits, progress
 from routechoice.arrays import Floats, Ints, owners, starts, take
-from routechoice.errors import InputError
+from routechoice.errors import InputError, require_type
 from routechoice.files.cells import quoted
 from routechoice.files.delimited import plain
 from routechoice.matching.plane import Plane
@@ -59,6 +59,8 @@ def prepare(
     """Check all `traces` and index the network, for a function that matches any selection."""
     from routechoice.matching import pieces, quality, roads, screening, search, viterbi
 
+    require_type(network, Network, "read_network")
+    require_type(traces, Traces, "read_traces")
     _check_ids(traces)
     workers, error = thread_count(threads), float(settings.gps_error)
     costs = viterbi.Costs(error)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from routechoice import progress
-from routechoice.errors import InputError, RouteChoiceWarning
+from routechoice.errors import InputError, RouteChoiceWarning, require_type
 from routechoice.features.attributes import link_lengths
 from routechoice.files.output import PathLike
 from routechoice.metrics import Scores, Sequences, trip_table
@@ -168,4 +168,5 @@ def read_model(path: PathLike, network: Network, *, transfer: bool = False) -> F
     That must have the links and turns that the model was fitted on, in any order and with any
     values of the attributes, unless the model is to `transfer` to another network.
     """
+    require_type(network, Network, "read_network")
     return Fit(*read_stored(path, network, transfer=transfer))

@@ -59,7 +59,8 @@ class Queries:
         """An attribute that every query has, as numbers or else as a category's values."""
         if (column := self.table.find(name)) is None:
             raise InputError(
-                f'{self.table.name} has no trip attribute "{name}", only {self.table.listing()}. '
+                f'{self.table.name} has no trip attribute "{name}". '
+                f"It has {self.table.listing()}. "
                 "Add it as a column with one value for all rows of a trip."
             )
         self.table.refuse(self.table.text(column) == "", column, "")
@@ -77,7 +78,10 @@ class Queries:
 def require_network(source: Trips | Pairs, network: Network) -> None:
     """Positions of links mean something only in the network that they were read against."""
     if not isinstance(source, Trips | Pairs):
-        raise InputError(f"Expected trips, not {type(source).__name__}. Get them from read_trips.")
+        raise InputError(
+            f"Expected trips, not {type(source).__name__}. Get them from read_trips, or from "
+            "read_pairs or read_demand where ends will do, and check the order of the arguments."
+        )
     theirs = source.network
     if theirs is not network and not (
         theirs.link_ids.equals(network.link_ids)

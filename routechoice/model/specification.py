@@ -35,6 +35,8 @@ class Specification:
 
     def __post_init__(self) -> None:
         for formula in (self.reward, self.scale):
+            if not isinstance(formula, str | None):
+                raise InputError(f'A formula is text such as "a + b", not {formula!r}.')
             if formula is not None:
                 Formula(formula)
         if str(self.degrees) == "pooled":

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from routechoice.arrays import Floats
-from routechoice.errors import InputError
+from routechoice.errors import InputError, require_type
 from routechoice.model.paths import Paths
 from routechoice.network.network import Network
 from routechoice.report import colours
@@ -43,6 +43,7 @@ def plot_map(
         zoom: Whether to show only the surroundings of the paths.
         ax: By default those of a new pyplot figure.
     """
+    require_type(network, Network, "read_network")
     outline = Outline.of(network)
     numbers = None if values is None else _per_link(values, network)
     named = _by_name(paths, network)

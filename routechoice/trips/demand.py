@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from routechoice.arrays import Floats, selected
-from routechoice.errors import InputError, listed
+from routechoice.errors import InputError, listed, require_type
 from routechoice.files.output import PathLike
 from routechoice.files.tables import Table, as_table
 from routechoice.network import Network
@@ -70,6 +70,7 @@ def read_demand(
     The ends are nodes or links, as in `read_pairs`, or else `from_zone` and `to_zone`. A zone
     stands for its centroid: the node with that `zone_id`, or else the node with that id.
     """
+    require_type(network, Network, "read_network")
     columns = columns or {}
     if not isinstance(source, pd.DataFrame) and Path(source).suffix.lower() == ".tntp":
         table = read_trip_table(Path(source), encoding)

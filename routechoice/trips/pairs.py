@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from routechoice.arrays import Ints, selected
-from routechoice.errors import InputError
+from routechoice.errors import InputError, require_type
 from routechoice.files.output import PathLike
 from routechoice.files.tables import Table, as_table
 from routechoice.network import Network
@@ -56,6 +56,7 @@ def read_pairs(
 
     Where a row gives both a link and a node for one end, the link counts.
     """
+    require_type(network, Network, "read_network")
     columns = columns or {}
     expect = (*HEADER, *columns.values())
     table = as_table(source, "the pairs", encoding=encoding, expect=expect).renamed(columns)

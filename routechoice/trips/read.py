@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from routechoice.errors import InputError
+from routechoice.errors import InputError, require_type
 from routechoice.files.output import PathLike
 from routechoice.files.tables import Table, as_table
 from routechoice.network import Network
@@ -34,6 +34,7 @@ def read_trips(
     `columns` maps these names to the source's. A trip with an unknown link, a gap or a forbidden
     turn is an error, unless `bad_trips` says to skip it or to split it there.
     """
+    require_type(network, Network, "read_network")
     stated = _stated(_open(source, columns or {}, encoding), path_separator)
     return legal_trips(stated, network, bad_trips)
 

@@ -58,7 +58,7 @@ def from_table(table: Table, separator: str | None) -> Records:
     raise InputError(
         f'{table.name} has no column "link_id" or "path". Its columns are {table.listing()}. '
         "Give trip_id and link_id with a row per link, or a path with a row per trip; name "
-        "yours with --trip-column link_id=NAME."
+        "yours with --trip-column link_id=NAME. GPS traces become trips with `routechoice match`."
     )
 
 
