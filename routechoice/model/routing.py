@@ -96,7 +96,7 @@ class Router:
             if self.nearby:
                 policy = self.nearby.blend(policy, queries.destination[group.members[own[0]]])
             theirs = Origins(start, origins.state[found], origins.reward[found])
-            _require_digits(queries, group.members[own], theirs, value[0])
+            _require_digits(queries, group.members[own], theirs, value[0], mu)
             return group.members[own], use(group.members[own], policy, theirs)
 
         size = WIDTH if design.specification.horizon is None else 1
@@ -120,10 +120,14 @@ class Router:
         return self.design.task(group, np.arange(len(destination)), walks, destination, self.known)
 
 
-def _require_digits(queries: Queries, members: Ints, origins: Origins, value: Floats) -> None:
-    best = np.full(len(members), -np.inf)
+def _require_digits(
+    queries: Queries, members: Ints, origins: Origins, value: Floats, mu: Floats
+) -> None:
+    """log P = (Q - V) / μ, so a large μ shrinks the rounding of V with it."""
+    best, scale = np.full(len(members), -np.inf), np.ones(len(members))
+    np.maximum.at(scale, owners(origins.start), mu[origins.state])
     np.maximum.at(best, owners(origins.start), origins.reward + value[origins.state])
-    for at in np.flatnonzero(np.isfinite(best) & (np.abs(best) > LARGEST_VALUE))[:1]:
+    for at in np.flatnonzero(np.isfinite(best) & (np.abs(best) / scale > LARGEST_VALUE))[:1]:
         raise InputError(
             f"{queries.where(members[at])} has a value of {best[at]:.3g}, at which rounding swamps "
             "the probabilities. Use smaller coefficients or attributes. To close a link, remove "
