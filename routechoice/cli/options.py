@@ -14,7 +14,7 @@ import os
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
@@ -188,6 +188,10 @@ def with_readers(command: Callable[..., None]) -> Callable[..., None]:
     parameters = [p for name, p in signature.parameters.items() if name not in groups]
     for group in groups.values():
         parameters += inspect.signature(group, eval_str=True).parameters.values()
+
+    for parameter in parameters:  # typer would show a switch as `<bool>`, as if it took a value
+        if get_args(parameter.annotation)[:1] in ((bool,), (bool | None,)):
+            parameter.annotation.__metadata__[0].metavar = ""
 
     @functools.wraps(command)
     def run(**given: Any) -> None:

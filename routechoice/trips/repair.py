@@ -101,6 +101,12 @@ def _remedy(steps: _Steps, bad: Bools, splittable: bool) -> str:
     stated = pd.Index(records.items)
     if len(unknown := stated[~stated.isin(known)]) and (hint := near_miss(unknown[0], known)):
         advice.insert(0, hint.strip())
+    elif 2 * bad.sum() > len(bad) and (column := _column_of_ids(records, network)):
+        advice = [
+            f"The network's column {quoted(column)} holds all the ids that the trips use. If it "
+            f"names the links, read the network's source with --column link_id={column}.",
+            *advice,
+        ]
     elif 2 * bad.sum() > len(bad):
         advice.append(
             "Check that the trips belong to this network and are in driving order, and which "
@@ -109,6 +115,18 @@ def _remedy(steps: _Steps, bad: Bools, splittable: bool) -> str:
         if records.kind == "link" and stated.isin(network.node_ids).all():
             advice.append("If they list nodes, name the column node_id or node_path.")
     return f"{bad.sum():,} of {len(bad):,} trips {verb} such faults.\n{' '.join(advice)}"
+
+
+def _column_of_ids(records: Records, network: Network) -> str | None:
+    """An attribute that differs on every link and has every id that the trips state."""
+    if records.kind != "link" or not len(records.items):
+        return None
+    stated = pd.Index(records.items).unique()
+    for column in network.links.columns.difference(["link_id", "from_node", "to_node"]):
+        values = pd.Index(network.link_table.text(column))
+        if values.is_unique and stated.isin(values).all():
+            return str(column)
+    return None
 
 
 def _piece_ids(ids: Texts, source: Ints, bad: Bools) -> Texts:

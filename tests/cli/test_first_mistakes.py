@@ -55,3 +55,19 @@ def test_a_call_names_the_mistake(call, remedy):
     network = rc.read_network("v")
     with pytest.raises(rc.InputError, match=remedy):
         call(network, rc.read_trips("v/trips.csv", network))
+
+
+def test_trips_by_another_column_of_ids_name_that_column():
+    Path("links.csv").write_text("id,u,v,lanes,n_id\n70,a,b,1,1\n71,b,c,1,2\n72,c,a,2,3\n")
+    Path("trips.csv").write_text("trip_id,link_id\nt,1\nt,2\n")
+    with pytest.raises(rc.InputError, match="--column link_id=n_id"):
+        rc.read_trips("trips.csv", rc.read_network("links.csv"))
+    assert len(
+        rc.read_trips("trips.csv", rc.read_network("links.csv", columns={"link_id": "n_id"}))
+    )
+
+
+def test_help_shows_no_value_for_a_switch():
+    rows = [row for row in run("fit --help").out.splitlines() if "--effects" in row]
+    assert rows
+    assert not any("bool" in row for row in rows)
