@@ -62,15 +62,15 @@ class Result:
 
     def summary(self, *, errors: ErrorKind | None = None, level: float = 0.95) -> str:
         """The table as text, with the log-likelihood and any warnings."""
-        return presentation.text(self.estimates, self.title, errors, level)
+        return presentation.text(self._annotated, self.title, errors, level)
 
     def to_html(self, *, errors: ErrorKind | None = None, level: float = 0.95) -> str:
         """The summary as a piece of HTML."""
-        return presentation.html(self.estimates, self.title, errors, level)
+        return presentation.html(self._annotated, self.title, errors, level)
 
     def to_latex(self, *, errors: ErrorKind | None = None, level: float = 0.95) -> str:
         """The summary as a LaTeX `tabular`."""
-        return presentation.latex(self.estimates, errors, level)
+        return presentation.latex(self._annotated, errors, level)
 
     def save_table(
         self, path: PathLike, *, errors: ErrorKind | None = None, level: float = 0.95
@@ -111,6 +111,11 @@ class Result:
                 "their log-likelihoods on held-out trips instead."
             )
         return statistics.likelihood_ratio(self.estimates, other.estimates)
+
+    @property
+    def _annotated(self) -> Estimates:
+        """The estimates, with whatever else a reader of their table must be told."""
+        return self.estimates
 
     def _scale_settings(self) -> object:
         """Whatever besides its terms defines μ, such as the link."""

@@ -157,7 +157,7 @@ class Comparison:
             table.loc[key] = ["-" if np.isnan(x) else format(x, form) for x in table.loc[key]]
         for (name, key), figures in self.differences.iterrows():
             cells = (format(x, "+" + _MEASURES[key][1]) for x in figures)
-            gaps.loc[key, self._title(name)] = "  {} ({}, {})".format(*cells)
+            gaps.loc[key, self._title(name)] = "  {} ({}, {})".format(*cells).replace("%", " pp")
         return table.rename(index=labels), gaps.fillna("-").rename(index=labels)
 
 

@@ -47,7 +47,12 @@ COMMANDS: list[Callable[..., None]] = [
     merge,
 ]
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"token_normalize_func": str.lower},  # --model MCE
+)
 for _command in COMMANDS:
     app.command()(with_readers(_command))
 app.add_typer(data.app, name="data")

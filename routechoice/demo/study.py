@@ -1,7 +1,10 @@
 """The whole workflow on simulated trips, whose true coefficients are known."""
 
+import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from html import escape
+from pathlib import Path
 
 import pandas as pd
 
@@ -73,6 +76,8 @@ class Study:
             self.train.save(draft / "simulated_train.csv")
             findings.trips.save(draft / "simulated_test.csv")
             findings.fit.save(draft / "simulated_model.json")
+            with suppress(FileNotFoundError):  # layers that a user has added stay
+                shutil.copy(Path(folder) / "simulated_paths.gpkg", draft)
             findings.paths.save(draft / "simulated_paths.gpkg")
             draw_picture(findings, self.recovery()).savefig(draft / "map.png")
             report.save(draft / "report.html")

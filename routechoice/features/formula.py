@@ -1,6 +1,6 @@
 """Formulas such as "travel_time + log(length):C(road_class)", turned into feature columns."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from itertools import product
 from math import prod
@@ -82,6 +82,19 @@ class Formula:
             if count > 1:
                 raise InputError(f'The formula gives the term "{name}" twice. Leave one out.')
         return names
+
+    def base_levels(self, levels: Levels) -> list[tuple[str, str]]:
+        """Each column and level that a term leaves out, and so measures the other levels from."""
+        used = defaultdict(set)
+        for column in self._expand(levels):
+            term = tuple(factor for factor, _ in column)
+            for factor, level in column:
+                if isinstance(factor, Category):
+                    used[term, factor.column].add(level)
+        bases = (
+            (name, x) for (_, name), kept in used.items() for x in levels[name] if x not in kept
+        )
+        return list(dict.fromkeys(bases))
 
     def matrix(
         self, lookup: Lookup, rows: int, levels: Levels, where: Where = "row {}".format

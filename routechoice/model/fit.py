@@ -1,13 +1,15 @@
 """A fitted model, and what can be done with one."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from routechoice import progress
 from routechoice.errors import InputError, RouteChoiceWarning, require_type
+from routechoice.estimation.estimates import Estimates
 from routechoice.features.attributes import link_lengths
+from routechoice.files.cells import quoted
 from routechoice.files.output import PathLike
 from routechoice.metrics import Scores, Sequences, trip_table
 from routechoice.model import prediction
@@ -151,6 +153,17 @@ class Fit(Result):
                     stacklevel=3,
                 )
         return queries
+
+    @property
+    def _annotated(self) -> Estimates:
+        parts = self._design.rewards, self._design.scales
+        bases = dict.fromkeys(
+            f"The base level of {name} is {quoted(level)}."
+            for part in parts
+            if part.formula
+            for name, level in part.formula.base_levels(part.levels)
+        )
+        return replace(self.estimates, warnings=(*bases, *self.estimates.warnings))
 
     def _scale_settings(self) -> object:
         degrees = self.specification.degrees if self._design.scales.uses_degrees else None

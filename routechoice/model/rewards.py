@@ -64,7 +64,7 @@ class Rewards:
         self.text, self._network = text, network
         if specification.segments is not None:
             text = f"({text}):C({as_written(specification.segments)})"
-        self._formula = formula = Formula(text)
+        self.formula = formula = Formula(text)
         self._link_size = None
         own = [name for name in formula.names if _is_of_network(network, name)]
         self._of_trips = [name for name in formula.names if name not in own]
@@ -109,7 +109,7 @@ class Rewards:
 
     def start_features(self, group: Group) -> Floats:
         """(terms, links) of entering each link from a node, which takes no turn."""
-        network, numeric = self._network, self._formula.numeric_names
+        network, numeric = self._network, self.formula.numeric_names
         links = np.arange(len(network.links))
         columns = {
             name: attributes.link_values(network, name, numeric=name in numeric)
@@ -122,7 +122,7 @@ class Rewards:
     @cached_property
     def _shared_features(self) -> Floats:
         arcs = len(self._network.states.head)
-        matrix = self._formula.matrix(self._columns.__getitem__, arcs, self.levels, self._arc_name)
+        matrix = self.formula.matrix(self._columns.__getitem__, arcs, self.levels, self._arc_name)
         return np.ascontiguousarray(matrix.T)
 
     def _arc_name(self, arc: int) -> str:
@@ -138,20 +138,20 @@ class Rewards:
             flow = self._link_size.flows(group.origin, group.destination, group.where)
             columns = columns | {LINK_SIZE: flow[links]}
         where = (lambda row: f"{name(row)} ({group.where})") if group.values else name
-        return self._formula.matrix(columns.__getitem__, len(links), self.levels, where).T
+        return self.formula.matrix(columns.__getitem__, len(links), self.levels, where).T
 
     def _trip_values(self, queries: Queries | None) -> dict[str, np.ndarray]:
         table = Table.from_frame(pd.DataFrame(), "") if queries is None else queries.table
         if not all(table.find(name) for name in self._of_trips):
-            found = [n for n in self._formula.names if n not in self._of_trips or table.find(n)]
+            found = [n for n in self.formula.names if n not in self._of_trips or table.find(n)]
             network = self._network
             known = [*attributes.link_names(network), *attributes.turn_names(network), *table.frame]
             remedy = "Correct the formula, or add the column to the links, the turns or the trips."
-            self._formula.require(list(dict.fromkeys([*known, *found])), remedy)
+            self.formula.require(list(dict.fromkeys([*known, *found])), remedy)
         if queries is None:
             return {}
         return {
-            n: queries.column(n, numeric=n in self._formula.numeric_names) for n in self._of_trips
+            n: queries.column(n, numeric=n in self.formula.numeric_names) for n in self._of_trips
         }
 
 

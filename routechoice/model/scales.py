@@ -22,7 +22,7 @@ class Scales:
         self, specification: Specification, network: Network, levels: Levels | None = None
     ) -> None:
         self.link, self._network = ScaleLink(specification.scale_link), network
-        self._formula = formula = (
+        self.formula = formula = (
             None if specification.scale is None else Formula(specification.scale)
         )
         names = formula.names if formula else ()
@@ -48,11 +48,11 @@ class Scales:
 
     def features(self, links: Ints, counts: Floats) -> Floats:
         """(terms, len(links)) for links with the active degrees `counts`."""
-        if self._formula is None or not len(links):
+        if self.formula is None or not len(links):
             return np.zeros((len(self.terms), len(links)))
         columns = dict(zip(degrees.NAMES, counts.T, strict=True))
         columns |= {name: values[links] for name, values in self._columns.items()}
-        matrix = self._formula.matrix(
+        matrix = self.formula.matrix(
             columns.__getitem__, len(links), self.levels, lambda row: self._name(links[row])
         )
         return np.ascontiguousarray(matrix.T)

@@ -71,3 +71,17 @@ def test_help_shows_no_value_for_a_switch():
     rows = [row for row in run("fit --help").out.splitlines() if "--effects" in row]
     assert rows
     assert not any("bool" in row for row in rows)
+
+
+def test_a_choice_may_be_in_capitals_and_the_summary_names_a_base_level():
+    reward = "link_constant + u_turn + length + length:C(name) + left_turn:C(speed)"
+    status, summary, _ = run("fit v v/trips.csv --model MCE --out m.json --reward", reward)
+    assert status == 0 and summary.startswith("MCE")
+    assert 'The base level of name is "Back Lane".' in summary
+    assert "base level of speed" not in summary  # each of its levels has a term
+
+
+def test_the_readmes_example_identifies_every_term():
+    network = rc.read_network("v")
+    train, _ = rc.read_trips("v/trips.csv", network).split()
+    assert rc.Model().fit(network, train).table()["standard_error"].notna().all()

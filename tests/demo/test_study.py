@@ -16,6 +16,9 @@ from tests.support.commands import ogrinfo, run, succeed
 def folder(tmp_path_factory):
     """The command, in a town of a fifth of the size."""
     folder = tmp_path_factory.mktemp("demo")
+    mine = geopandas.GeoDataFrame(geometry=geopandas.points_from_xy([0], [0]), crs=4326)
+    (folder / "out/demo").mkdir(parents=True)
+    mine.to_file(folder / "out/demo/simulated_paths.gpkg", layer="mine")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Study, "run", partial(Study.run, links=1400, trips=1500))
         patch.chdir(folder)
@@ -43,7 +46,7 @@ def test_the_paths_are_the_saved_models_for_the_saved_trips(folder, fit):
     assert (len(train), len(test)) == (1200, 300) and not set(train.ids) & set(test.ids)
     assert train.numbers("simulated").all() and test.numbers("simulated").all()
 
-    written = geopandas.read_file(folder / "simulated_paths.gpkg")
+    written = geopandas.read_file(folder / "simulated_paths.gpkg", layer="paths")
     expected = fit.predict(test, threads=1).to_frame()
     assert [*map(json.loads, written["path"])] == expected["path"].tolist()
     assert written["probability"].to_numpy() == pytest.approx(expected["probability"].to_numpy())
@@ -53,6 +56,10 @@ def test_the_paths_are_the_saved_models_for_the_saved_trips(folder, fit):
 def test_gdal_opens_the_paths(folder):
     about = ogrinfo("-so", "-al", folder / "simulated_paths.gpkg")
     assert "Feature Count: 300" in about and 'ID["EPSG",32626]' in about
+
+
+def test_a_layer_that_the_user_added_stays(folder):
+    assert len(geopandas.read_file(folder / "simulated_paths.gpkg", layer="mine")) == 1
 
 
 def test_the_picture_and_the_report_are_written(folder):
