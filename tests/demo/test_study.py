@@ -18,7 +18,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     mine = geopandas.GeoDataFrame(geometry=geopandas.points_from_xy([0], [0]), crs=4326)
     (folder / "out/demo").mkdir(parents=True)
-    mine.to_file(folder / "out/demo/simulated_paths.gpkg", layer="mine")
+    mine.to_file(folder / "out/demo/simulated_paths.gpkg", layer="mine", VERSION="1.2")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Study, "run", partial(Study.run, links=1400, trips=1500))
         patch.chdir(folder)
