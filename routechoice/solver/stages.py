@@ -14,7 +14,7 @@ from routechoice.compiled import kernel
 
 Lines = tuple[Indices, Indices]  # the start and later of a `Half`
 
-_RUN = 512  # states; stages stay within such a run, so that their numbers stay in the cache
+_RUN = 128  # states; stages stay within such a run, so that their numbers stay in the cache
 
 
 class Stages(NamedTuple):
