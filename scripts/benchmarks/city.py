@@ -18,6 +18,7 @@ import routechoice as rc
 NESTED = ["nrl_time", "nrl_flow", "nrl_exits"]
 NESTED_THETA = np.array([-2.139, -0.748, -0.224, -3.301, 0.341, -0.581, -0.092])
 STEPS = 5
+ROUNDS = 7  # of one thread and then two, so that both meet the same disturbances
 
 Evaluate = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
@@ -78,10 +79,8 @@ def evaluations(folder: Path) -> float:
     print()
     header("Evaluation", "One thread", "Two threads", "Times faster", "Same to the last bit")
     for name, (model, _, theta, _) in list(cases.items())[1:]:
-        rounds = [
-            [timed(model.likelihood(network, trips, threads=n), theta, STEPS) for n in (1, 2)]
-            for _ in range(3)
-        ]
+        both = [model.likelihood(network, trips, threads=n) for n in (1, 2)]
+        rounds = [[timed(each, theta, STEPS) for each in both] for _ in range(ROUNDS)]
         one, two = np.median([[seconds for seconds, _ in pair] for pair in rounds], axis=0)
         same = all(np.array_equal(a[1], b[1]) for a, b in rounds)
         row(name, duration(one), duration(two), f"{one / two:.2f}", "yes" if same else "no")
