@@ -2,8 +2,8 @@
 
     python scripts/benchmark.py [SECTION ...]
 
-Without a section it runs `city`, which takes about six minutes, nearly all of them the baseline's.
-`all` takes about forty. Run nothing else meanwhile.
+Without a section it runs `city`, which takes about nine minutes, most of them the baseline's.
+`all` takes over an hour. Run nothing else meanwhile.
 """
 
 import argparse

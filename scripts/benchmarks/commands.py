@@ -48,7 +48,7 @@ def fixes(trips: rc.Trips) -> pd.DataFrame:
 
 def write_inputs(folder: Path, times: int) -> None:
     town = make_town(7_000 * times)
-    trips = simulated.simulate(town, 2_000 * times, 400 * times, 2.0)
+    trips = simulated.simulate(town, 2_000 * times, 400 * times, kilometres=1.0)
     town.save(folder / "town")
     for name, part in zip(("train.csv", "test.csv"), trips.split(), strict=True):
         part.save(folder / name)
