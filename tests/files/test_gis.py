@@ -69,7 +69,7 @@ def test_a_shapefile_gets_distinct_short_names_and_a_table_beside_it(tmp_path):
     ]
     assert {"path", "note"}.isdisjoint(back)
     assert "travel_time_pm is travel_t_3" in str(notes[0].message)
-    beside = pd.read_csv(tmp_path / "p.csv", dtype={"trip_id": str})
+    beside = pd.read_csv(tmp_path / "p.csv", dtype={"trip_id": str}, float_precision="round_trip")
     for column in "trip_id", "path", "note", "probability":
         assert beside[column].tolist() == frame[column].tolist()
 
