@@ -20,7 +20,8 @@ COMMANDS = {
     "define": "define @town --set travel_time=-9 --set link_constant=-1 --out @stated.json",
     "fit": "fit @town @train.csv --out @model.json",
     "fit --model mce --effects": "fit @town @train.csv --model mce --effects --out @effects.json",
-    "fit-each --model mce": "fit-each @town @train.csv --model mce --groups @groups.csv",
+    "fit-each --model mce": "fit-each @town @train.csv --model mce --groups @groups.csv "
+    "--out @fits.csv",
     "summary": "summary @model.json @town",
     "effects": "effects @effects.json @town --out @effects.gpkg",
     "evaluate": "evaluate @model.json @town @test.csv",
