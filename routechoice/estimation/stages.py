@@ -1,7 +1,8 @@
 """A fit in stages: rough fits of easier problems, each the start of the next."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -70,6 +71,10 @@ class Search(Constraints):
         )
 
 
-def quietly() -> warnings.catch_warnings:
-    """For fits whose warnings the one that follows would repeat."""
-    return warnings.catch_warnings(action="ignore", category=RouteChoiceWarning)
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For fits whose warnings the one that follows would repeat. A lost worker is still told."""
+    with warnings.catch_warnings():
+        others = r"(?!routechoice\.parallel\.)"
+        warnings.filterwarnings("ignore", category=RouteChoiceWarning, module=others)
+        yield

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,7 @@ from routechoice.trips.trips import Trips
 
 AGREEMENT = 1e-6  # between the log-likelihood in regions and on the whole network
 FEATURE_BYTES = 2**28  # past this, each cohort's features are worked out anew each time
+WORK_OF_A_CHUNK = 4.0  # the least, in factorisations
 _STREAMED_STEPS = 1_000_000
 _SOME_ARCS = 50_000
 
@@ -209,12 +210,25 @@ class ClusterLikelihood(RoadLikelihood):
         ends = ODPairs.of(sample.trips, design.network, design.specification.destination)
         start, state = design.graph.states_at(ends.destination)
         self._cluster = cluster
-        self._chunks = chunks(design.graph.topology.rank[state[start[:-1]]])
+        self._chunks = self._merged(chunks(design.graph.topology.rank[state[start[:-1]]]))
         bare = [(_on(None, sample.select(chunk), design.network), chunk) for chunk in self._chunks]
         recipe = _Recipe(
             design.specification, design.levels, design.network.runs, self._known, self._left_out
         )
         self._kept = Kept(recipe, bare)
+
+    def _merged(self, small: list[Ints]) -> list[Ints]:
+        """Under MCE, only as many chunks as are worth the factorisations that each repeats.
+
+        They are a power of two, and take the `small` ones in turn, so that workers get like shares.
+        """
+        if self.is_slow:
+            return small
+        work = sum(1 + cast(FixedPoint, problem.solver).work for problem in self._problems)
+        repeated = sum(len(problem.subproblems.destination) > 1 for problem in self._problems)
+        worth = int(work / (WORK_OF_A_CHUNK * max(repeated, 1)))
+        count = min(len(small), 2 ** max(worth.bit_length() - 1, 0))
+        return [np.sort(np.concatenate(small[at::count])) for at in range(count)]
 
     def evaluate(self, theta: Floats) -> Evaluation:
         given = [(theta, self.weights[chunk]) for chunk in self._chunks]

@@ -76,7 +76,8 @@ def assert_agree(one, other):
 
 
 @pytest.mark.parametrize("case", [*CASES, "effects"])
-def test_the_likelihood_is_the_local_one(cluster, case):
+def test_the_likelihood_is_the_local_one(cluster, case, monkeypatch):
+    monkeypatch.setattr("routechoice.model.likelihood.WORK_OF_A_CHUNK", 0.2)
     roads = random_network(1)
     observed = random_trips(roads, 1)
     effects = np.random.default_rng(0).normal(0, 0.1, len(roads.links) + len(roads.turns))
@@ -89,6 +90,26 @@ def test_the_likelihood_is_the_local_one(cluster, case):
         )
     for ours, theirs in zip(local.evaluate(np.array(theta)), remote, strict=True):
         np.testing.assert_allclose(theirs, ours, rtol=1e-8, atol=1e-9)
+
+
+@pytest.mark.parametrize(("least_work", "count"), [(4, 1), (0.4, 2), (0.2, 4), (0.01, 16)])
+def test_mce_has_only_the_chunks_that_are_worth_a_factorisation(
+    cluster, monkeypatch, least_work, count
+):
+    monkeypatch.setattr("routechoice.model.likelihood.WORK_OF_A_CHUNK", least_work)
+    local, theta = rc.Model(REWARD, None).likelihood(network(), trips()), np.array([-11.0, 0])
+    with executor_for(None, cluster.client, network()) as executor:
+        there = likelihood_on(executor, local.design, Sample.of(trips()))
+        found = there.evaluate(theta)
+    assert len(there._chunks) == count
+    np.testing.assert_allclose(np.hstack(found), np.hstack(local.evaluate(theta)), rtol=1e-9)
+
+
+def test_a_fit_with_effects_is_the_local_one(cluster, monkeypatch):
+    monkeypatch.setattr("routechoice.model.likelihood.WORK_OF_A_CHUNK", 0.4)
+    model = rc.Model(REWARD, None, effects=True, penalty=4, classes=1, nearby=False, runs=False)
+    here, there = (model.fit(network(), trips(), scheduler=at) for at in (None, cluster.address))
+    np.testing.assert_allclose(there.estimates.theta, here.estimates.theta, atol=1e-6)
 
 
 def test_parameters_without_finite_values_raise_the_usual_error(cluster):
@@ -197,6 +218,14 @@ def test_a_worker_joins_and_is_killed_in_mid_fit(cluster, alone):
     with at_evaluations(actions), pytest.warns(rc.RouteChoiceWarning, match="was lost"):
         fit = MODEL.fit(network(), trips(), scheduler=cluster.address)
     assert not actions and sum(key.startswith("Holder") for key in seen) >= 2
+    assert_agree(fit, alone)
+
+
+def test_a_worker_lost_in_the_first_rough_fit_is_told(cluster, alone):
+    worker = cluster.add_worker()
+    actions = {2: lambda: remove(cluster, worker)}
+    with at_evaluations(actions), pytest.warns(rc.RouteChoiceWarning, match=f"{worker} was lost"):
+        fit = MODEL.fit(network(), trips(), scheduler=cluster.address)
     assert_agree(fit, alone)
 
 

@@ -29,8 +29,8 @@ MOST_CHUNKS = 64  # for each engine
 DERIVATIVE_BYTES = 2**31  # for the chunks in flight, which limits threads on huge networks
 
 
-def _schedule(topology: OrderedGraph, problems: Subproblems) -> tuple[Ints, list[Ints]]:
-    """An order of the subproblems that makes good bundles, and its chunks.
+def _schedule(topology: OrderedGraph, problems: Subproblems) -> tuple[Ints, list[Ints], float]:
+    """An order of the subproblems that makes good bundles, its chunks, and how many it is worth.
 
     A bundle costs what the union of its states does, for as many iterations as its slowest lane
     needs. So destinations go by their number of entries, to within a factor of 8, and then by
@@ -46,7 +46,8 @@ def _schedule(topology: OrderedGraph, problems: Subproblems) -> tuple[Ints, list
     cost = np.sqrt(topology.size) * (60 * np.sqrt(1 + trips) + 600 * np.sqrt(size)) + 5 * steps
     worth_a_chunk = 1e6 + 200.0 * len(topology.graph.head)  # each has its own derivatives
     engines = np.split(order, [np.count_nonzero(size)])
-    return order, [run for own in engines for run in _chunks(own, cost[own], worth_a_chunk)]
+    chunks = [run for own in engines for run in _chunks(own, cost[own], worth_a_chunk)]
+    return order, chunks, float(cost.sum() / worth_a_chunk)
 
 
 def _chunks(items: Ints, cost: Floats, least: float) -> list[Ints]:
@@ -59,7 +60,10 @@ def _chunks(items: Ints, cost: Floats, least: float) -> list[Ints]:
 
 
 class FixedPoint:
-    """Solves `problems` at one point after another. `closed` arcs are never taken."""
+    """Solves `problems` at one point after another. `closed` arcs are never taken.
+
+    Its `work` is roughly the time of the solves, over that of the factorisation which they share.
+    """
 
     def __init__(
         self,
@@ -71,7 +75,7 @@ class FixedPoint:
     ) -> None:
         self._topology, self._problems, self._engine = topology, problems, engine
         self._select = partial(topology.select, problems)
-        self.order, self._chunks = _schedule(topology, problems)
+        self.order, self._chunks, self.work = _schedule(topology, problems)
         self._selections: list[Selection] = []  # of the chunks, from their first use
         self.general = General(topology, problems)
 
