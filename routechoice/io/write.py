@@ -23,6 +23,8 @@ from routechoice.io.tables import read_blocks
 
 Write = Callable[[pd.DataFrame], None]
 
+_TEXT_ROWS = 16_384  # at a time, since quoting and joining make several copies
+
 
 def write_table(frame: pd.DataFrame, path: PathLike) -> None:
     """Write CSV, or Parquet or TSV if the name says so, whole or not at all.
@@ -46,8 +48,9 @@ def table_writer(path: PathLike) -> Iterator[Write]:
     def write(frame: pd.DataFrame) -> None:
         if runs and frame.empty:
             return
-        for first in range(0, len(frame) or 1, BLOCK_ROWS):
-            table = kind.converted(frame.iloc[first : first + BLOCK_ROWS])
+        rows = BLOCK_ROWS if kind is _Parquet else _TEXT_ROWS
+        for first in range(0, len(frame) or 1, rows):
+            table = kind.converted(frame.iloc[first : first + rows])
             if not runs or not runs[-1].schema.equals(table.schema):
                 if runs:
                     runs[-1].close()

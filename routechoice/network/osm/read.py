@@ -5,7 +5,8 @@ neighbouring nodes and chains the cuts into links, and `restrictions` finds the 
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -37,6 +38,13 @@ def import_extract(
     path: Path, name: str, vehicle: Vehicle, area: shapely.Geometry | None
 ) -> Network:
     """The roads of the file at `path` that lie in `area`. Messages call the source `name`."""
+    return as_derived(_builder(path, name, vehicle, area)(), timed=False)
+
+
+def _builder(
+    path: Path, name: str, vehicle: Vehicle, area: shapely.Geometry | None
+) -> Callable[[], Network]:
+    """It is called once the ways and segments, which are as large as the network, are dropped."""
     extract = read_extract(path, vehicle, None if area is None else area.bounds)
     located = ~np.isnan(extract.xy[:, 0])
     shapely.prepare(area)
@@ -57,7 +65,8 @@ def import_extract(
         link_id=ids, from_node=tail, to_node=head
     )
     x, y = segments.xy[junctions].T
-    network = build_network(
+    return partial(
+        build_network,
         Table.from_frame(links, name),
         nodes=pd.DataFrame({"node_id": segments.node_id[junctions], "x": x, "y": y}),
         geometry=shapely.linestrings(segments.xy[node], indices=owners(first)),
@@ -79,7 +88,6 @@ def import_extract(
             "speeds_assumed": assumed_speeds(links, vehicle),
         },
     )
-    return as_derived(network, timed=False)
 
 
 def _nothing_found(name: str, extract: Extract, vehicle: Vehicle, *, clipped: bool) -> str:
