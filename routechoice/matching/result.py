@@ -19,6 +19,7 @@ from routechoice.io.write import write_table
 from routechoice.matching.traces import Clock, Traces
 from routechoice.network import Network
 from routechoice.trips import Trips
+from routechoice.trips.steps import first_times
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -194,10 +195,7 @@ def assembled(network: Network, traces: Traces, findings: list[Findings]) -> Mat
         attributes[name] = column.array.take(trace)
     frame = pd.DataFrame(attributes)
     if traces.clock is not None:
-        began = np.fmin.reduceat(
-            np.fmin(steps["enter_time"], steps["exit_time"]).values, start[:-1]
-        )
-        frame = _with_clock(frame, began, traces.clock)
+        frame = _with_clock(frame, first_times(steps, start), traces.clock)
     ids = np.where(number == "1", source, source + "#" + number)
     link = steps.pop("link")
     return Matches(

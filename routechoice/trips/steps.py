@@ -1,8 +1,9 @@
 """A trip's steps, one for each link driven: how they follow the network, and what they carry."""
 
 import numpy as np
+import pandas as pd
 
-from routechoice._core.arrays import Bools, Ints
+from routechoice._core.arrays import Bools, Floats, Ints
 from routechoice._core.compiled import kernel
 from routechoice.io.cells import quoted
 from routechoice.network import Network
@@ -13,6 +14,13 @@ STEP_TYPES = {
     "driven": np.float32,
     "fixes": np.int32,
 }
+
+
+def first_times(steps: pd.DataFrame, start: Ints) -> Floats:
+    """(trips,) the earliest time at which each enters or leaves a link, or NaN."""
+    entered = steps["enter_time"]
+    earliest = np.fmin(entered, steps.get("exit_time", entered)).to_numpy(float)
+    return np.fmin.reduceat(earliest, start[:-1])
 
 
 def continues(start: Ints) -> Bools:

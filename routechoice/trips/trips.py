@@ -23,7 +23,7 @@ from routechoice.io.tables import Table, Texts
 from routechoice.io.write import Write, table_writer
 from routechoice.network import Network
 from routechoice.trips.journeys import START_TIME, UNIX_TIMES, Journeys, Which
-from routechoice.trips.steps import STEP_TYPES, continues, explain_break, follow
+from routechoice.trips.steps import STEP_TYPES, continues, explain_break, first_times, follow
 from routechoice.trips.units import Units
 
 if TYPE_CHECKING:
@@ -187,8 +187,7 @@ class Trips(Journeys):
         stated = self.table.numbers(column, allow_empty=True)
         if (stated >= UNIX_TIMES[0]).any():
             return False
-        earliest = self.steps.filter(["enter_time", "exit_time"]).min(axis=1).to_numpy(float)
-        began = np.fmin.reduceat(earliest, self.start[:-1])
+        began = first_times(self.steps, self.start)
         return np.allclose(stated, began, rtol=0, atol=1, equal_nan=True)
 
     def start_times(self, zone: str | None = None) -> Floats | None:
