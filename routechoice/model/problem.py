@@ -27,6 +27,7 @@ from routechoice.solver.stationary.fixed_point import Engine, FixedPoint
 from routechoice.solver.subproblems import Outcome, Point, Subproblems
 
 _SOME_ENTRIES = 1_000_000
+_BLOCK_STEPS = 2**20
 
 
 class Problem:
@@ -150,7 +151,11 @@ def explained(error: NoFiniteValuesError, design: Design, theta: Floats) -> NoFi
 def _narrow(walks: Walks, order: Ints) -> Walks:
     """The `walks[order]` in 32 bits, as a fleet's steps are many."""
     start, steps = take(walks.start, order)
-    state, action = (cast(Ints, each.astype(np.int32)[steps]) for each in walks[1:])
+    blocks = np.array_split(steps, 1 + len(steps) // _BLOCK_STEPS)
+    state, action = (
+        cast(Ints, np.concatenate([each[block].astype(np.int32) for block in blocks]))
+        for each in walks[1:]
+    )
     return Walks(start, state, action)
 
 
