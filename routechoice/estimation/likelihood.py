@@ -62,8 +62,8 @@ class Likelihood(ABC):
         """Raises NoFiniteValuesError where theta gives no model."""
 
     def per_trip(self, theta: Floats) -> Floats:
-        """The log-likelihoods alone, where that is quicker."""
-        return self.evaluate(theta).per_trip
+        """The log-likelihoods alone. Solvers spend little on the gradient of weightless trips."""
+        return self.weighted(np.zeros(len(self.weights))).evaluate(theta).per_trip
 
     @abstractmethod
     def typical_sizes(self) -> Floats:

@@ -27,6 +27,7 @@ def test_trips_score_as_the_equations_say_and_the_gradient_is_the_slope(case, se
     trips, theta = roads.random_trips(network, seed), np.array(theta)
     likelihood = model.likelihood(network, trips, threads=1)
     expected = roads.plain_log_likelihoods(network, model, theta, roads.paths_of(trips))
+    assert likelihood.per_trip(theta) == pytest.approx(expected, abs=1e-7)
     assert likelihood.evaluate(theta).per_trip == pytest.approx(expected, abs=1e-7)
     slopes = roads.slopes(lambda at: likelihood(at)[0], theta, 1e-4)
     assert likelihood(theta)[1] == pytest.approx(slopes, rel=1e-5, abs=1e-4)

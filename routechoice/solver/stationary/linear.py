@@ -12,7 +12,7 @@ import numpy as np
 
 from routechoice._core.arrays import Bools, Floats, owners, take
 from routechoice._core.compiled import kernel
-from routechoice.solver.lu.factor import ascend, descend, pull_back, split
+from routechoice.solver.lu.factor import ascend, clear, descend, pull_back, split
 from routechoice.solver.lu.graph import Sparse, Subgraph
 from routechoice.solver.lu.pattern import reach
 from routechoice.solver.simd import WIDTH, if_less, load, log, store, vectors
@@ -59,7 +59,11 @@ def evaluate(
         for lane in range(last - first):
             own = first + lane
             solved[own] = _score(problems, own, lane, reward, weights, work, outcome)
-        pull_back(pattern, factors, left, right, (work.w, work.y, work.z, work.spare), grad_factors)
+        if weights[trip_start[first] : trip_start[last]].any():
+            both = work.w, work.y, work.z, work.spare
+            pull_back(pattern, factors, left, right, both, grad_factors)
+        else:
+            clear(right, work.y)
 
 
 @kernel(allocates=False)
