@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import routechoice as rc
+from routechoice.model.effects import prior
 from routechoice.model.effects.prior import CORRELATION
 from routechoice.trips.sample import Sample
 from tests.support import roads
@@ -71,6 +72,20 @@ def test_the_fit_is_the_penalised_optimum(fit, charmed):
     ]
     assert_allclose(slope, np.r_[0, 0, fit.specification.penalty * np.array(pull)], atol=0.01)
     assert fit.aic is None and "with effects" in fit.summary()
+
+
+@pytest.mark.parametrize(("penalty", "factorises"), [(0.5, True), (500, False)])
+def test_the_hessian_is_approximated_only_under_a_light_penalty(
+    charmed, monkeypatch, penalty, factorises
+):
+    model, made, make = replace(EFFECTS, penalty=penalty), [], prior.effect_curvature
+    monkeypatch.setattr(prior, "effect_curvature", lambda *given: made.append(1) or make(*given))
+    found = model.fit(streets(), charmed).estimates
+    assert bool(made) == factorises
+    monkeypatch.setattr(prior, "_BUSY", np.inf if factorises else 0)
+    other = model.fit(streets(), charmed).estimates
+    assert found.converged and other.converged
+    assert_allclose(found.theta, other.theta, atol=0.01)
 
 
 def test_parallel_links_and_loops_get_the_same_effects_in_any_order_of_rows():

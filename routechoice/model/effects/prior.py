@@ -27,6 +27,7 @@ from routechoice.network.network import Network
 CORRELATION = 0.7
 RUN_SPREAD = 0.7  # the standard deviation of a run's effect, over that of a link's or a turn's
 _LEAST_FLOW = 0.1  # trips
+_BUSY = 4.0  # flow over penalty, below which factorising was measured to cost more than it saves
 
 
 class Prior:
@@ -88,7 +89,10 @@ class _Unmixed(Likelihood):
     def _observed(self) -> Floats:
         return self._likelihood.observed_flows()
 
-    def curvature(self, gradient: Floats, penalty: float) -> EffectCurvature:
+    def curvature(self, gradient: Floats, penalty: float) -> EffectCurvature | None:
+        """None if the flow on a typical step is small beside the penalty: a diagonal will do."""
+        if np.square(self._observed).sum() < _BUSY * penalty * self._observed.sum():
+            return None
         network = self._likelihood.design.network
         states, reward = network.states, EffectReward(network)
         # A turn's effect has the gradient observed less expected, which its copies share.
