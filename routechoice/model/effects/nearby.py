@@ -43,6 +43,10 @@ class Choices(NamedTuple):
     trips: Floats  # c
     total: Floats  # of the counts out of the same state
 
+    @classmethod
+    def of(cls, policy: SolvedPolicy, counts: Floats) -> "Choices":
+        return cls(*_choices(policy, counts))
+
     def select(self, which: Ints) -> "Choices":
         return Choices(self.arc[which], self.log_p[which], self.trips[which], self.total[which])
 
@@ -78,17 +82,14 @@ class Nearby:
         nodes, sizes = np.unique(keys // turns, return_counts=True)
         return cls(network, nodes, starts(sizes), keys % turns, sums(place, count))
 
-    def blend(self, policy: SolvedPolicy, destination: Ints) -> SolvedPolicy:
-        """`policy`, which leads to `destination` and has no horizon, with P' in place of P."""
-        choices, reward = self.choices(policy, destination), policy.reward.copy()
+    def blend(self, policy: SolvedPolicy, counts: Floats) -> SolvedPolicy:
+        """`policy`, which has no horizon, with P' in place of P, by its destination's `counts`."""
+        choices, reward = Choices.of(policy, counts), policy.reward.copy()
         reward[choices.arc] += policy.mu[self._tail[choices.arc]] * choices.log_gain(self.alpha)
         return policy._replace(reward=reward)
 
-    def choices(self, policy: SolvedPolicy, destination: Ints) -> Choices:
-        return Choices(*_choices(policy, self._counts(destination)[self.network.states.turn]))
-
-    def _counts(self, destination: Ints) -> Floats:
-        """(turns,) c."""
+    def counts(self, destination: Ints) -> Floats:
+        """(arcs,) c."""
         node = Places(self.network).end_node(destination)
         way = -best_path_values(*self._roads, np.array([node]))
         gap = way[self.node]
@@ -96,7 +97,8 @@ class Nearby:
         farthest = np.sort(gap)[:NEIGHBOURS].max(initial=0.0) * (1 + 1e-9)
         near = np.flatnonzero((gap <= farthest) & np.isfinite(gap))
         decay = (1 / np.maximum(REACH * way, 1e-100))[self._turning_node]
-        return _discounted(self.start, self.turn, self.count, near, gap, decay)
+        of_turns = _discounted(self.start, self.turn, self.count, near, gap, decay)
+        return of_turns[self.network.states.turn]
 
     @cached_property
     def _turning_node(self) -> Ints:

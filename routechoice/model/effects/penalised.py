@@ -27,7 +27,7 @@ from routechoice.estimation.likelihood import Evaluation, Likelihood
 from routechoice.estimation.stages import Search, quietly
 from routechoice.estimation.subsample import draw
 from routechoice.model.design import Design
-from routechoice.model.effects.nearby import Nearby
+from routechoice.model.effects.nearby import Choices, Nearby
 from routechoice.model.effects.prior import Prior
 from routechoice.model.effects.runs import frequent_runs
 from routechoice.model.effects.strength import STRENGTH, WithStrength
@@ -358,7 +358,7 @@ def _blended(router: Router, nearby: Nearby, trips: Trips) -> Floats:
         each = np.arange(len(bundle.members))
         log_p = np.zeros((len(each), 1 + len(ALPHAS)))
         for own, policy in bundle.lanes():
-            choices = nearby.choices(policy, ends.destination[bundle.members[own[0]]])
+            choices = Choices.of(policy, nearby.counts(ends.destination[bundle.members[own[0]]]))
             start, _, arc = walks_of(trips, bundle.members[own])
             counted = np.isin(arc, choices.arc)
             gain = choices.select(choices.arc.searchsorted(arc[counted])).log_gain(ALPHAS[:, None])

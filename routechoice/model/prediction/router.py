@@ -7,7 +7,7 @@ Whatever is asked of a model, be it likeliest paths, random trips or flows, is a
 import hashlib
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -109,7 +109,7 @@ class Router:
         """The members of each bundle, with `use(bundle)`, in an order that no thread changes."""
 
         def answer(makers: tuple[Callable[[], PolicyBundle], ...]) -> tuple[Ints, Answer]:
-            bundles = [make() for make in makers]
+            bundles = self._blended([make() for make in makers], ends)
             members = bundles[0].members
             mixed = MixedBundle(bundles, log_share[members]) if bundles[1:] else bundles[0]
             return members, use(mixed)
@@ -129,6 +129,19 @@ class Router:
             except NoFiniteValuesError as error:
                 raise explained(error, design, self.model.estimates.theta) from None
 
+    def _blended(self, classes: list[PolicyBundle], ends: ODPairs) -> list[PolicyBundle]:
+        """With the choices of any nearby trips, which are counted once for all classes."""
+        nearby, first = self.model.nearby, classes[0]
+        if nearby is None:
+            return classes
+        counts = [
+            nearby.counts(ends.destination[first.members[own[0]]]) for own, _ in first.lanes()
+        ]
+        return [
+            replace(bundle, policies=list(map(nearby.blend, bundle.policies, counts)))
+            for bundle in classes
+        ]
+
     def _bundles(self, ends: ODPairs, cohort: Cohort) -> Iterator[Callable[[], PolicyBundle]]:
         """A function that solves each bundle of a cohort, for any thread to call."""
         model, design, topology = self.model, self.model.design, self.model.design.graph.topology
@@ -147,8 +160,7 @@ class Router:
             stops[stops_of(problems, subproblem)] = True
             mu = scales_of(problems, subproblem, point, len(stops))
             _require_digits(ends, cohort.members[own], origins.select(own), value[0], mu)
-            policy = SolvedPolicy(topology.process, point.reward, mu, stops, value)
-            return model.nearby.blend(policy, destination[own[0]]) if model.nearby else policy
+            return SolvedPolicy(topology.process, point.reward, mu, stops, value)
 
         def bundle_of(subproblems: Ints) -> PolicyBundle:
             start, walk = take(problems.trip_start, subproblems)
