@@ -55,7 +55,8 @@ def show_result(result: Any, as_json: bool, notes: Sequence[str] = ()) -> None:
 
 def note(text: object) -> None:
     """Tell the user something that is not the result, such as which file was written."""
-    once_placed(lambda: print(_plain(text), file=sys.stderr, flush=True))
+    # In one write, so that a line of progress from another thread cannot land inside it.
+    once_placed(lambda: print(f"{_plain(text)}\n", end="", file=sys.stderr, flush=True))
 
 
 @contextmanager
@@ -63,7 +64,7 @@ def reporting() -> Iterator[None]:
     """Show progress and warnings, and turn a failure into a message and an exit status."""
     # A street's name may be outside the terminal's encoding.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    display = _Bars() if sys.stderr.isatty() else _lines
+    display = _Bars() if sys.stderr.isatty() else _Lines()
     with warnings.catch_warnings(), progress.shown_by(display):
         warn_once = functools.cache(note)  # a merge repeats the warnings of the batch before it
         warnings.simplefilter("always", RouteChoiceWarning)
@@ -120,21 +121,28 @@ def _new_bars() -> Progress:
     )
 
 
-@contextmanager
-def _lines(name: str, total: int | None) -> Iterator[progress.Advance]:
-    """For a log file: nothing for quick work, then a line every so often."""
-    tally, ended = progress.Tally(total), threading.Event()
+class _Lines:
+    """For a log file: nothing for quick work, then a line every so often on all running tasks."""
 
-    def report() -> None:
+    def __init__(self) -> None:
+        self._running: dict[progress.Tally, str] = {}
+
+    @contextmanager
+    def __call__(self, name: str, total: int | None) -> Iterator[progress.Advance]:
+        with ExitStack() as stack:
+            tally, is_outermost = progress.Tally(total), not self._running
+            self._running[tally] = name
+            stack.callback(self._running.pop, tally)
+            if is_outermost:
+                ended = threading.Event()
+                reporter = threading.Thread(target=self._report, args=[ended], daemon=True)
+                reporter.start()
+                stack.callback(reporter.join)
+                stack.callback(ended.set)
+            yield tally.advance
+
+    def _report(self, ended: threading.Event) -> None:
         wait = FIRST_LINE_SECONDS
         while not ended.wait(wait):
-            note(f"{name}: {tally}")
+            note(" > ".join(f"{name}: {tally}" for tally, name in self._running.copy().items()))
             wait = LINE_SECONDS
-
-    reporter = threading.Thread(target=report, daemon=True)
-    reporter.start()
-    try:
-        yield tally.advance
-    finally:
-        ended.set()
-        reporter.join()

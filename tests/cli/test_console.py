@@ -68,13 +68,15 @@ def test_long_work_writes_lines_to_a_log_and_quick_work_nothing(capsys, monkeypa
     monkeypatch.setattr(console, "FIRST_LINE_SECONDS", 0.01)
     monkeypatch.setattr(console, "LINE_SECONDS", 0.01)
     log = ""
-    with console.reporting(), progress.task("Slow", 5) as advance:
+    with console.reporting(), progress.task("Whole", 3), progress.task("Slow", 5) as advance:
         advance(2, MARKUP)
         for _ in range(1000):
             if MARKUP in (log := log + capsys.readouterr().err):
                 break
             time.sleep(0.01)
-    assert f"Slow: 2 of 5, {MARKUP}, " in log
+    whole, part = log.splitlines()[-1].split(" > ")
+    assert whole.startswith("Whole: 0 of 3, ")
+    assert part.startswith(f"Slow: 2 of 5, {MARKUP}, ")
 
 
 def test_what_is_left_follows_the_pace_so_far():
