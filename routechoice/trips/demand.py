@@ -185,7 +185,8 @@ def _table(
         raise InputError(
             f"{table.name} has no column for origins, destinations or amounts: it has "
             f"{table.listing()}. Give from_zone, to_zone and amount, naming yours with "
-            "--trip-column; or a matrix, with the same zone ids along the top and down the side."
+            "--trip-column; or a matrix, with the same zone ids along the top and down the side. "
+            "`routechoice matrix` counts trips into one."
         )
     return table if matrix is None else matrix
 
